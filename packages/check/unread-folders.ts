@@ -19,13 +19,16 @@ function holdsObject(file: string): boolean {
 /** `paths` are the inputs, and `out` is the folder of reports. */
 export function unreadFolderWarnings(paths: readonly string[], out: string | undefined): string[] {
   const named = new Set(paths.map((path) => resolve(path)));
-  const isReport = (file: string): boolean => out !== undefined && resolve(file).startsWith(resolve(out, "check") + sep);
+  const isReport = (file: string): boolean =>
+    out !== undefined && resolve(file).startsWith(resolve(out, "check") + sep);
   const unread = paths
     .flatMap(filesBeneath)
     .filter((file) => !named.has(resolve(file)) && !named.has(resolve(dirname(file))) && !isReport(file))
     .filter(holdsObject);
   const folders = [...new Set(unread.map(dirname))].sort();
   return folders.length > 0
-    ? [`The manifests in ${someOf(folders, 8)} were not checked, as subfolders are not read. Name each one to include it.`]
+    ? [
+        `The manifests in ${someOf(folders, 8)} were not checked, as subfolders are not read. Name each one to include it.`,
+      ]
     : [];
 }

@@ -94,6 +94,23 @@ test("a fast-forward waits for a stand-in's init container, and blames no pod fo
   expect(outcomeOf({ type: "pods", state: "ready", atLeast: 1 }, skipped)).toBe("inconclusive");
 });
 
+test("requests that are judged straight after a fault prove nothing of it", () => {
+  const outcomeAfter = (...steps) =>
+    outcomeOf({ type: "failedRequests", atMost: 0 }, aTimeline({ loads: [aRecordedLoad(60)], steps }));
+  const kill = { atMs: 59_200, type: "kill", text: "kill proxy" };
+  expect(outcomeAfter(kill, { atMs: 59_300, type: "expect" })).toBe("inconclusive");
+  expect(outcomeAfter({ ...kill, atMs: 30_000 })).toBe("pass");
+});
+
+test.each([
+  ["from a change that began it", { 0: "ready", 40: "starting", 45: "ready" }, "5s"],
+  ["from the start, if it began before the change", { 0: "starting", 45: "ready" }, "45s"],
+])("a recovery with no fault is timed %s", (_, states, observed) => {
+  const pods = [aRecordedPod("a", "n1", { 0: "ready" }), aRecordedPod("b", "n2", states)];
+  const timeline = aTimeline({ pods, steps: [{ atMs: 40_000, type: "exec" }] });
+  expect(judge({ type: "timeToRecover", atMost: 30_000 }, timeline).observed).toBe(observed);
+});
+
 describe("a lost node", () => {
   const lost = {
     steps: [{ atMs: 2000, type: "kill" }],

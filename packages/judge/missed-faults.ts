@@ -1,5 +1,6 @@
 // Recognizes a fault that missed every pod, which proves nothing about pods.
 import { logsFault } from "#faults/fault-log";
+import { isFaultVerb } from "#faults/verbs";
 import { nodeOf } from "#protocol/names/component-names";
 import { during, inForce, overlaps, type FaultEntry, type Timeline } from "#record/record";
 import { outagesOf } from "./availability.ts";
@@ -10,6 +11,9 @@ import { missedRuleDoubt } from "./missed-rules.ts";
 
 /** Steps that test pods by themselves, whatever an earlier fault did. */
 const WORKLOAD_STEPS = new Set(["apply", "patch", "scale", "restart", "undo", "metric"]);
+
+/** A window ends on a whole second, so a fault that began within this time of its end has hardly met a request. */
+const MIN_FAULT_MS = 2000;
 
 const isFault = ({ verb }: FaultEntry): boolean => logsFault(verb) || verb === "drain";
 
@@ -53,11 +57,22 @@ export function missedFaultDoubt({ timeline, window, subject }: JudgeInput): str
     : `"${first.verb} ${first.target}" struck no pod, so it proves nothing about pods; aim it with node-of/ or zone-of/`;
 }
 
+/** The doubt about a limit on requests that is judged straight after a fault, with no step between. */
+function earlyJudgementDoubt(expectation: Expectation, { timeline, window }: JudgeInput): string | undefined {
+  if (!isOfRequests(expectation) || expectation.atMost === undefined) return undefined;
+  const last = during(timeline.steps, window).findLast(({ type }) => type !== "expect" && type !== "say");
+  return last && isFaultVerb(last.type) && window.toMs - last.atMs < MIN_FAULT_MS
+    ? `it was judged straight after "${last.text}", before requests could meet that fault; put a wait between them`
+    : undefined;
+}
+
 export function missedFaultDoubtOn(expectation: Expectation, input: JudgeInput): string | undefined {
   const { type } = expectation;
   const isOfNodes =
     type === "nodes" || input.subject?.startsWith("node/") || (type === "events" && !input.subject);
   return (
-    missedRuleDoubt(input, isOfRequests(expectation)) ?? (isOfNodes ? undefined : missedFaultDoubt(input))
+    missedRuleDoubt(input, isOfRequests(expectation)) ??
+    (isOfNodes ? undefined : missedFaultDoubt(input)) ??
+    earlyJudgementDoubt(expectation, input)
   );
 }

@@ -24,6 +24,8 @@ import { secondsOf } from "./request-measures.ts";
 type Of<T extends Expectation["type"]> = Extract<Expectation, { type: T }>;
 
 const DISRUPTIONS = new Set([...FAULT_VERBS, "inject", "delete", "drain", "restart"]);
+/** The steps that may disrupt, and may as well prepare for a disruption. */
+const CHANGES = new Set(["apply", "patch", "scale", "undo", "metric", "run", "exec"]);
 
 type ReplicaExpectation = Of<
   "leastAvailable" | "replicas" | "leastReplicas" | "mostReplicas" | "reversals" | "timeToRecover"
@@ -199,7 +201,15 @@ function measureRecovery(points: readonly ReplicaPoint[], input: JudgeInput): Om
     .flatMap((second) => second.failures.map((group) => failedUntilMs(group, second)))
     .reduce((latestMs, ms) => Math.max(latestMs, ms), 0);
   const steps = during(timeline.steps, window);
-  const fromMs = steps.find(({ type }) => DISRUPTIONS.has(type))?.atMs ?? window.fromMs;
+  const firstOf = (types: ReadonlySet<string>): number | undefined =>
+    steps.find(({ type }) => types.has(type))?.atMs;
+  // Trouble from before a change has another cause, which may lie before the window.
+  const wasWellUntil = (atMs: number): boolean =>
+    !points.some((point) => point.atMs < atMs && point.available < point.desired) &&
+    !seconds.some((second) => endOf(second) <= atMs && second.failed > 0);
+  const changeMs = firstOf(CHANGES);
+  const fromMs =
+    firstOf(DISRUPTIONS) ?? (changeMs !== undefined && wasWellUntil(changeMs) ? changeMs : window.fromMs);
   const isFailing =
     failedUntil > 0 &&
     seconds.every((second) => endOf(second) <= failedUntil) &&

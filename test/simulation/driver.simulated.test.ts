@@ -123,3 +123,15 @@ test("a real Prometheus is refused, as no seed could repeat its answers", async 
     "a simulated run cannot query a real server",
   );
 });
+
+test.each([
+  [{ kill: "node-of/deploy/web" }, 40_000],
+  [{ partition: { target: "svc/web", for: "30s" } }, 30_000],
+])("a load meets a fault that is the last step: %j", async (fault, leastMs) => {
+  const { verdict, toMs, timeline } = await simulate({
+    steps: [{ load: { target: "svc/web", rate: 5 } }, { wait: "30s" }, fault],
+    expect: [{ errorRate: "5%" }],
+  });
+  expect(verdict).toBe("fail");
+  expect(toMs - timeline.steps.at(-1).atMs).toBeGreaterThan(leastMs);
+});

@@ -37,6 +37,7 @@ steps:
   - load: { target: svc/web, rate: 5 }
   - *strike
   - wait: { ready: deploy/web, fastForward: true }
+  - wait: { ready: deploy/web, speed: 60 }
 expect:
   - errorRate: 0.5%
   - leastAvailable: 2
@@ -47,6 +48,7 @@ expect:
     { type: "kill", target: "node/node-2" },
     { type: "wait", forMs: 90_000 },
     { type: "waitUntil", speed: 30, timeoutMs: 1_800_000, source: expect.stringMatching(/a.drill.yaml:7$/) },
+    { type: "waitUntil", speed: 60 },
   ]);
   expect(drill.expected.map(({ expectation }) => expectation)).toEqual([
     { type: "errorRate", atMost: 0.005 },

@@ -27,7 +27,7 @@ import type { Action, LocatedExpectation, Step } from "./drill.ts";
 import { completeExpectation, expectation } from "./expectations.ts";
 import { isFaultStep, requestOf, type FaultStep } from "./fault-steps.ts";
 import { planQueue } from "./queue-step.ts";
-import { MAX_RUN_MS, stepOutline, STEPS, type WrittenStep } from "./steps.ts";
+import { DEFAULT_FAST_SPEED, MAX_RUN_MS, stepOutline, STEPS, type WrittenStep } from "./steps.ts";
 
 const WAIT_TIMEOUT_MS = 120_000;
 const FAST_WAIT_TIMEOUT_MS = 1_800_000;
@@ -124,13 +124,13 @@ export class StepReader {
       }
       case "wait": {
         if ("forMs" in written) return written;
-        const { chosen, fastForward, speed, timeout } = written.until;
+        const { chosen, speed, fastForward = speed !== undefined, timeout } = written.until;
         const timeoutMs = timeout ?? (fastForward ? FAST_WAIT_TIMEOUT_MS : WAIT_TIMEOUT_MS);
         return {
           type: "waitUntil",
           until: completeExpectation(chosen, this),
           timeoutMs,
-          speed: fastForward ? speed : 1,
+          speed: fastForward ? (speed ?? DEFAULT_FAST_SPEED) : 1,
         };
       }
       default:

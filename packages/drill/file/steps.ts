@@ -28,7 +28,7 @@ import { queueStep } from "./queue-step.ts";
 
 /** The longest that one run may last on any driver. */
 export const MAX_RUN_MS = SIMULATED_LIMITS.maxRunMs;
-const DEFAULT_FAST_SPEED = 30;
+export const DEFAULT_FAST_SPEED = 30;
 
 const realTime = duration(MAX_RUN_MS, 1);
 const rate = number(0, SIMULATED_LIMITS.maxRatePerSecond);
@@ -73,7 +73,7 @@ const load = z.strictObject({
 const waitForCondition = oneOf("wait", EXPECTATIONS, {
   timeout: duration(MAX_RUN_MS).optional(),
   fastForward: z.boolean().optional(),
-  speed,
+  speed: number(2, MAX_SPEED).optional().describe("Implies fastForward"),
 });
 
 export const STEPS = {

@@ -147,7 +147,8 @@ function renderedFoldersIn(folder: string): string[] {
     .sort();
 }
 
-const isManifestName = (name: string): boolean => /^[^.].*\.(ya?ml|json)$/i.test(name) && !/\.drill\.ya?ml$/i.test(name);
+const isManifestName = (name: string): boolean =>
+  /^[^.].*\.(ya?ml|json)$/i.test(name) && !/\.drill\.ya?ml$/i.test(name);
 
 /** The YAML and JSON files in the subfolders of a plain folder, which naming that folder leaves out. */
 export function filesBeneath(folder: string): string[] {
@@ -156,7 +157,9 @@ export function filesBeneath(folder: string): string[] {
     .filter((entry) => entry.isDirectory())
     .map(({ name }) => join(folder, name))
     .flatMap((inner) => [
-      ...entriesIn(inner).flatMap((each) => (each.isFile() && isManifestName(each.name) ? join(inner, each.name) : [])),
+      ...entriesIn(inner).flatMap((each) =>
+        each.isFile() && isManifestName(each.name) ? join(inner, each.name) : [],
+      ),
       ...filesBeneath(inner),
     ]);
 }

@@ -1,12 +1,13 @@
 // The end of a run waits for the changes that its steps began, such as a rollout, a replacement pod or new routes.
+import { realMs } from "#base/time";
 import { outagesOf } from "#judge/availability";
 import { longestStartMsOf } from "#judge/fast-forward";
 import { undelayedMs } from "#judge/host-delay";
 import { whyNotReady } from "#judge/object-expectations";
-import { routesHaveCaughtUp } from "#judge/routes";
+import { routesHaveCaughtUp, routingLagMs } from "#judge/routes";
 import * as resources from "#kube/resources";
 import type { Deployment, KubeObject } from "#kube/types";
-import { changesSomething, idOf, type RecordedPod, type Timeline } from "#record/record";
+import { changesSomething, idOf, stateNow, type RecordedPod, type Timeline } from "#record/record";
 import type { RunRecorder } from "#record/recorder/run-recorder";
 import type { RunContext } from "./run-context.ts";
 import { falseIfRefused, waitUntil } from "./waiting.ts";
@@ -14,6 +15,10 @@ import { falseIfRefused, waitUntil } from "./waiting.ts";
 const TIMEOUT_MS = 600_000;
 /** An unfinished workload whose pods have not changed for this long is stuck, or is waiting for a timer. */
 const IDLE_MS = 1500;
+/** The least time for which a load meets a fault that ends the drill. */
+const MIN_FAULT_MS = 10_000;
+/** Well over the time in which a cluster notices a silent node, if its controllers work. */
+const NOTICE_TIMEOUT_MS = 120_000;
 const WORKLOADS = [resources.deployments, resources.statefulSets, resources.daemonSets];
 
 export interface RestInput {
@@ -55,6 +60,23 @@ export function isAtRest(timeline: Timeline, { nowMs, unfinished, isLoaded }: Re
     if (minReadySeconds !== undefined) return idleMs > IDLE_MS + 1000 * minReadySeconds;
     return !isLoaded || routesHaveCaughtUp(timeline, { fromMs: changedMs, toMs: nowMs });
   });
+}
+
+/**
+ * Lets the loads meet faults that no wait has followed: until `overAtMs`, when those with a `for` are over, and until
+ * no route leads to a node that is down. Otherwise the loads would stop before one request could fail.
+ */
+export async function untilFaultsAreMet(context: RunContext, overAtMs: number): Promise<void> {
+  const { clock, signal, timeline } = context;
+  const nowMs = (): number => clock.now().epochMs;
+  await clock.sleep(realMs(Math.max(overAtMs - nowMs(), MIN_FAULT_MS)), signal);
+  const isNoticed = (): boolean =>
+    !outagesOf(timeline.faults).some(
+      ({ node, toMs }) =>
+        toMs > nowMs() && timeline.pods.some((pod) => pod.node === node && stateNow(pod) === "ready"),
+    );
+  await waitUntil(isNoticed, { limitMs: NOTICE_TIMEOUT_MS }, context);
+  await clock.sleep(realMs(routingLagMs(timeline)), signal);
 }
 
 /** Waits until the cluster is at rest. Gives false if it was still changing at the time-out. */

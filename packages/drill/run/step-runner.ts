@@ -2,16 +2,16 @@ import { formatMs } from "#base/amounts";
 import { realMs } from "#base/time";
 import { setMetric } from "#driver/external-metrics";
 import { inject } from "#driver/inject";
-import { FAULT_VERBS, REMEDY_VERBS } from "#faults/verbs";
+import { FAULT_VERBS, isFaultVerb, isRemedyVerb, REMEDY_VERBS } from "#faults/verbs";
 import { isOfRequests } from "#judge/host-doubts";
 import type { StepEntry, RecordedPod } from "#record/record";
 import type { RunRecorder } from "#record/recorder/run-recorder";
 import type { ActionOf, Step } from "../file/drill.ts";
-import { requestOf } from "../file/fault-steps.ts";
+import { isFaultStep, requestOf } from "../file/fault-steps.ts";
 import { CommandRunner } from "./command-runner.ts";
 import { describeStep } from "./describe-step.ts";
 import { EffectWaiter } from "./effect-waiter.ts";
-import { untilAtRest } from "./end-of-run.ts";
+import { untilAtRest, untilFaultsAreMet } from "./end-of-run.ts";
 import type { ExpectationChecker } from "./expectation-checker.ts";
 import { install } from "./install.ts";
 import { LoadRunner } from "./load-runner.ts";
@@ -39,6 +39,8 @@ export class StepRunner {
   private readonly commands: CommandRunner;
   private readonly targets: TargetResolver;
   private readonly effects: EffectWaiter;
+  /** Set after a fault that no step has waited on, judged or undone: when its `for` is over, or else when it began. */
+  private lastFaultsEndMs: number | undefined;
 
   constructor(
     private readonly context: RunContext,
@@ -67,7 +69,17 @@ export class StepRunner {
     const isSeen = await this.effects.awaitEffectOf(step, entry, deletedPods);
     if (!isSeen) this.recordUnseen(`"${entry.text}" takes effect`, step.source);
     entry.toMs = clock.now().epochMs;
+    this.noteFaults(step, entry.toMs);
     return canContinue;
+  }
+
+  private noteFaults(step: Step, nowMs: number): void {
+    const { type } = step;
+    const passesTime =
+      /^(wait|waitUntil|fastForward|expect)$/.test(type) || (type === "load" && !step.background);
+    if (passesTime || isRemedyVerb(type)) this.lastFaultsEndMs = undefined;
+    else if (isFaultStep(step) && isFaultVerb(type))
+      this.lastFaultsEndMs = Math.max(this.lastFaultsEndMs ?? 0, nowMs + (step.for ?? 0));
   }
 
   /** Waits for the changes that the steps began, and then stops the loads. */
@@ -76,6 +88,8 @@ export class StepRunner {
     await this.loads.awaitTimedLoads();
     await this.queues.awaitTimedFeeds();
     await this.effects.awaitDelayed();
+    if (this.lastFaultsEndMs !== undefined && this.loads.areRunning)
+      await untilFaultsAreMet(this.context, this.lastFaultsEndMs);
     if (!(await untilAtRest(this.context, this.recorder, this.loads.areRunning)))
       this.recordUnseen("the cluster comes to rest after the last step", undefined);
     await this.loads.stop("all");
