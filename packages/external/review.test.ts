@@ -122,6 +122,7 @@ test.each([
   [503, "error trying to reach service: dial tcp 10.244.1.3:80: i/o timeout", "unknown"],
   [404, "the API server answered 404: no such page", "connected"],
   [500, "the API server answered 500: internal error", "connected"],
+  [503, "error trying to reach service: tls: first record does not look like a TLS handshake", "connected"],
   [403, 'pods "web" is forbidden', "unknown"],
   [502, "the API server answered 502: Bad Gateway", "unknown"],
 ])("the proxy's answer %i %s means %s", (code, message, outcome) => {

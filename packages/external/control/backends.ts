@@ -27,7 +27,7 @@ export function outcomeOf(error: unknown): BackendConnection["outcome"] {
       ? "connected"
       : "unknown";
   if (/connection refused|ECONNREFUSED/.test(cause)) return "refused";
-  return /malformed HTTP|connection reset|^(unexpected )?EOF|server closed|readLoop/.test(cause)
+  return /malformed HTTP|connection reset|^(unexpected )?EOF|server closed|readLoop|\btls: /.test(cause)
     ? "connected"
     : "unknown";
 }
@@ -49,16 +49,21 @@ export async function connectToBackends(
       const number = portNumberIn(pod.spec, targetPort);
       return number === undefined ? [] : [{ pod: pod.metadata.name, port: number }];
     });
+  const ask = (target: string): Promise<BackendConnection["outcome"]> => {
+    const path = `${api.pathOf(pods, { namespace, name: target })}/proxy/`;
+    return clock
+      .within(
+        TIMEOUT,
+        async (signal) => void (await connection.open("GET", path, { signal, isSentOnce: true })).destroy(),
+      )
+      .then(() => "connected" as const, outcomeOf);
+  };
   return Promise.all(
     backends.slice(0, MAX_BACKENDS).map(async (backend) => {
-      const path = `${api.pathOf(pods, { namespace, name: backend.pod })}:${backend.port}/proxy/`;
-      const outcome = await clock
-        .within(
-          TIMEOUT,
-          async (signal) => void (await connection.open("GET", path, { signal, isSentOnce: true })).destroy(),
-        )
-        .then(() => "connected" as const, outcomeOf);
-      return { ...backend, outcome };
+      const target = `${backend.pod}:${backend.port}`;
+      const outcome = await ask(target);
+      // An app that hangs or answers 503 for want of a dependency still turns down a TLS handshake at once.
+      return { ...backend, outcome: outcome === "unknown" ? await ask(`https:${target}`) : outcome };
     }),
   );
 }
