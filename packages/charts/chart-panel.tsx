@@ -84,6 +84,7 @@ export function ChartPanel({ chart, span, cursorMs, children }: ChartPanelProps)
   }, [data, styleKey, top]);
 
   const legendValue = ({ points }: Series, index: number): string => {
+    if (!data[index + 1]?.some((value) => value !== null)) return "no data";
     if (cursorMs === undefined) return `max ${formatValue(peaks[index] ?? 0, unit)}`;
     const value = valueAt(points, cursorMs);
     return value === null ? "–" : formatValue(value, unit);

@@ -1,14 +1,16 @@
 import { z } from "zod";
 import { messageOf, UserError } from "#base/errors";
+import { realMs } from "#base/time";
 import { inject } from "#driver/inject";
 import { ANY_PROCESS_INJECTIONS } from "#faults/injections";
 import { OPTION_NAMES } from "#faults/options";
-import { FAULT_VERBS, REMEDY_VERBS } from "#faults/verbs";
+import { objectTargetOf } from "#faults/targets";
+import { FAULT_VERBS, isFaultVerb, REMEDY_VERBS } from "#faults/verbs";
 import { readRequest } from "#faults/written-request";
 import { pods } from "#kube/resources";
 import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND } from "#load/limits";
 import { ratePoints } from "#load/shape";
-import { LOAD_TARGET_KINDS, type Action } from "./protocol.ts";
+import { LOAD_TARGETS, type Action } from "./protocol.ts";
 import type { Logger } from "pino";
 import type { ClusterAccess } from "#driver/cluster-driver";
 
@@ -29,7 +31,7 @@ const ACTION: z.ZodType<Action> = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("load"),
     namespace: name,
-    kind: z.enum(LOAD_TARGET_KINDS).optional(),
+    kind: z.enum(Object.values(LOAD_TARGETS)).optional(),
     service: name,
     port: z.int().min(1).max(65_535).optional(),
     path: z.string().regex(/^\/[!-~]*$/, "must start with / and hold no spaces"),
@@ -47,6 +49,13 @@ export function parseAction(input: unknown): Action {
   );
 }
 
+/** Whether an action reads or writes objects, and so would wait for a frozen API server. */
+function needsApi(action: Action): boolean {
+  if (action.type !== "fault") return action.type === "delete" || action.type === "inject";
+  const ends = [action.target, String(action.options?.from ?? "")];
+  return isFaultVerb(action.verb) && ends.some((end) => objectTargetOf(end));
+}
+
 /** Performs the actions of the page's buttons, through the same calls as the command line. */
 export class Actions {
   /** The number of loads that the page started and that still run. They would end with this process. */
@@ -56,6 +65,22 @@ export class Actions {
     private readonly cluster: ClusterAccess,
     private readonly log: Logger,
   ) {}
+
+  /**
+   * Rejects unless the processes that an action needs have answered before its deadline, on the monotonic clock. One
+   * that is frozen would keep the request, and carry it out when it wakes.
+   */
+  async admit(action: Action, deadlineMs: number): Promise<void> {
+    const { api, control, clock } = this.cluster;
+    const leftMs = (): number => deadlineMs - clock.monotonicMs();
+    const require = async (who: string, ask: (signal: AbortSignal) => Promise<unknown>): Promise<void> => {
+      const answer = await clock.within(realMs(Math.max(0, leftMs())), ask).catch(() => false);
+      if (!answer || leftMs() <= 0) throw new UserError(`Not done, as ${who} does not answer.`);
+    };
+    if (leftMs() <= 0) throw new UserError("Not done, as it reached the cluster too late.");
+    await require("the cluster's supervisor", () => control.status());
+    if (needsApi(action)) await require("the API server", (signal) => api.isReady(signal));
+  }
 
   /** Resolves to a few words on the outcome. */
   async perform(action: Action): Promise<string> {

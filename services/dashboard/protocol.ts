@@ -5,6 +5,8 @@ import type { AnyProcessInjection } from "#faults/injections";
 import type { RemedyVerb } from "#faults/table";
 import type { WrittenRequest } from "#faults/written-request";
 import type { DecisionText } from "#diagnosis/hpa-decision-text";
+import type { NamedObject } from "./keys.ts";
+import type { Counts, PodState } from "./pod-states.ts";
 
 /** In a cluster with more pods, or more nodes, the page gets each node's counts and not the pods themselves. */
 export const MAX_SHOWN_PODS = 1500;
@@ -12,7 +14,19 @@ export const MAX_NODE_CARDS = 30;
 /** The node name of pods that have not been scheduled. */
 export const NO_NODE = "";
 
-export type Counts = Partial<Record<Tone, number>>;
+/** Rates are those of this many seconds. */
+export const RATE_SECONDS = 5;
+/** An action that cannot be started within this time of its click is dropped. */
+export const ACTION_DEADLINE_MS = 4000;
+
+/** How an object is doing. */
+export interface Health {
+  readonly tone: Tone;
+  /** A few words, such as "2 of 3 ready, 1 hung". */
+  readonly text: string;
+  /** A sentence on the cause, if more is known than the text says. */
+  readonly cause?: string;
+}
 
 /** CPU in millicores, and memory in bytes. */
 export interface Amount {
@@ -25,7 +39,9 @@ export interface PodRow {
   readonly namespace: string;
   readonly name: string;
   readonly node: string;
-  readonly tone: Tone;
+  readonly state: PodState;
+  /** The faults that are in force on it, such as "slow is injected". */
+  readonly faults?: readonly string[];
   /** `status`, `ready` and `restarts` are as in the columns of `kubectl get pods`. */
   readonly status: string;
   readonly ready: string;
@@ -44,8 +60,9 @@ export interface NodeRow extends FaultState {
   readonly name: string;
   readonly zone: string;
   readonly hollow: boolean;
-  /** The node's readiness as Kubernetes sees it, which lags behind `problems`. */
+  /** The node's readiness as Kubernetes sees it, which lags behind `problems`. It is empty until nodes have been read. */
   readonly condition: string;
+  readonly health: Health;
   /** `cordoned`, and the conditions other than Ready that are true. */
   readonly flags: readonly string[];
   readonly counts: Counts;
@@ -54,12 +71,12 @@ export interface NodeRow extends FaultState {
   readonly used?: Amount;
 }
 
-export interface WorkloadRow {
+export interface WorkloadRow extends NamedObject {
   /** `Kind/namespace/name` */
   readonly key: string;
-  readonly kind: string;
-  readonly namespace: string;
-  readonly name: string;
+  readonly health: Health;
+  /** Set if some of its containers do not run their image. */
+  readonly runsAs?: "stand-in" | "hollow";
   readonly desired: number;
   /** The number of ready pods in the workload's status, which lags behind `counts` while the controllers are slow. */
   readonly reported: number;
@@ -77,37 +94,90 @@ export interface HpaSummary {
   readonly cpu?: { readonly unit: "share" | "millicores"; readonly target: number; readonly seen?: number };
 }
 
-export const LOAD_TARGET_KINDS = ["svc", "ingress", "httproute"] as const;
+/** The kinds of object that load can be sent to, each with its word in a load's target. */
+export const LOAD_TARGETS = {
+  Service: "svc",
+  Ingress: "ingress",
+  Gateway: "gateway",
+  HTTPRoute: "httproute",
+} as const;
 
-/** A Service, or another object that load can be sent to. */
-export interface ServiceRow {
-  readonly kind: (typeof LOAD_TARGET_KINDS)[number];
-  readonly namespace: string;
-  readonly name: string;
+export type ServiceKind = keyof typeof LOAD_TARGETS;
+
+/** A Service, or an object through which requests enter the cluster. */
+export interface ServiceRow extends NamedObject {
+  readonly key: string;
+  readonly kind: ServiceKind;
+  readonly health: Health;
+  /** A Service's TCP ports. */
   readonly ports: readonly number[];
+  /** Set if something leads to it, and it does not exist. */
+  readonly isMissing?: boolean;
+}
+
+/** The traffic on a link over the last `RATE_SECONDS`, as one source has counted it. */
+export interface Flow {
+  /** Loads and the Ingress controller count requests. The kernel and the proxy count connections. */
+  readonly source: "load" | "ingress" | "kernel" | "proxy";
+  readonly perSecond: number;
+  /** Each cause's share of all that were counted. */
+  readonly failures: Readonly<Record<string, number>>;
+  /** The connections that are open, or a load's requests that wait for an answer. */
+  readonly open: number;
+}
+
+export const countsRequests = ({ source }: Flow): boolean => source === "load" || source === "ingress";
+
+/** An arrow of the map. Its ends are the keys of workloads, Services, loads or other clients. */
+export interface LinkRow {
+  readonly key: string;
+  readonly from: string;
+  readonly to: string;
+  /** How the link is known. */
+  readonly basis: "load" | "rule" | "selector" | "settings" | "seen" | "fault";
+  readonly health: Health;
+  /** The shortest form of the health, for the arrow itself. */
+  readonly label: string;
+  readonly flows: readonly Flow[];
+  /** Why its traffic is not counted, if it is not. */
+  readonly unmeasured?: string;
+  /** When it last had traffic, if it has none now. */
+  readonly lastSeenMs?: number;
+  /** The ids of the rules that act on its packets. */
+  readonly rules: readonly number[];
+  /** The targets of a fault that would strike it. Without `from`, that fault strikes every other caller too. */
+  readonly faultTargets?: { readonly target: string; readonly from?: string };
 }
 
 export interface ComponentRow extends FaultState {
   readonly name: string;
   readonly role?: "leader" | "standby";
+  readonly health: Health;
   readonly restarts: number;
 }
 
 export interface LoadRow {
   readonly id: string;
   readonly namespace: string;
+  /** As the command line takes it. */
   readonly target: string;
-  readonly secondsLeft: number;
+  readonly health: Health;
+  /** The requests a second that it is meant to send now. */
+  readonly rate: number;
+  /** Absent once it has ended. */
+  readonly secondsLeft?: number;
   readonly sent: number;
   readonly failed: number;
+  readonly failuresByCause: Readonly<Record<string, number>>;
+  readonly responsesByStatus: Readonly<Record<string, number>>;
 }
 
 /** A fault that is a rule, and is in force. */
 export interface RuleRow {
   readonly id: number;
   readonly text: string;
-  /** Completes "Has struck …". */
-  readonly impact: string;
+  /** Its text says what the rule has struck. */
+  readonly health: Health;
   readonly remedy: Action & { readonly type: "fault" };
 }
 
@@ -119,8 +189,16 @@ export interface Overview {
   readonly loads: readonly LoadRow[];
   /** Warnings about the parts of the page that cannot be trusted now. */
   readonly notices: readonly { readonly text: string; readonly sinceMs: number }[];
-  /** Whether the objects shown may be out of date. */
-  readonly stale: boolean;
+  /** What is known of the cluster's objects: all, what was true before the API server failed, or not all yet. */
+  readonly objects: "current" | "stale" | "unread";
+  /** Set while the supervisor does not answer, so that nothing is known to be current. */
+  readonly isSupervisorSilent?: boolean;
+  /** Whether `why` has been asked about every object. A large cluster is spared that. */
+  readonly diagnosis: "done" | "pending" | "skipped";
+  /** The objects that are stuck and have no row, such as a claim that is not bound. */
+  readonly otherProblems: readonly (NamedObject & { readonly health: Health })[];
+  /** Why the map has no links, or lacks the figures of some. */
+  readonly trafficNote?: string;
 }
 
 export interface Rows {
@@ -128,10 +206,11 @@ export interface Rows {
   readonly pods: PodRow;
   readonly workloads: WorkloadRow;
   readonly services: ServiceRow;
+  readonly links: LinkRow;
 }
 
 /**
- * A line of `/api/stream`. The first has every row. Later ones have the rows that changed, with null for a row that is
+ * The first update on a connection has every row. Later ones have the rows that changed, with null for a row that is
  * gone.
  */
 export type Update = { readonly [T in keyof Rows]?: Readonly<Record<string, Rows[T] | null>> } & {
@@ -153,9 +232,9 @@ export type Action =
       readonly type: "load";
       readonly namespace: string;
       /** The kind of object that `service` names. By default, a Service. */
-      readonly kind?: ServiceRow["kind"];
+      readonly kind?: (typeof LOAD_TARGETS)[ServiceKind];
       readonly service: string;
-      /** Left out for an Ingress or an HTTPRoute, whose rules give it. */
+      /** Left out for any other kind, whose rules give it. */
       readonly port?: number;
       readonly path: string;
       readonly rate: number;
@@ -203,6 +282,14 @@ export interface WorkloadDetail {
   readonly events: Fetched<readonly EventRow[]>;
 }
 
+export interface ServiceDetail {
+  /** Its settings that decide where traffic goes, such as its selector or its rules. */
+  readonly settings: readonly (readonly [name: string, value: string])[];
+  /** The pods in a Service's EndpointSlices. */
+  readonly endpoints?: PodList;
+  readonly events: Fetched<readonly EventRow[]>;
+}
+
 export interface ContainerRow {
   readonly name: string;
   readonly image: string;
@@ -222,11 +309,29 @@ export interface PodDetail {
   readonly logs: Fetched<string>;
 }
 
-/** The query and the answer of each `/api/NAME?QUERY`. The answer is null for an object that does not exist. */
+/** The query and the answer of each view that a page can ask for. The answer is null for an object that does not exist. */
 export interface Views {
   readonly charts: { query: { workload: string; minutes: string }; answer: ChartStack };
   readonly why: { query: { kind: string; namespace: string; name: string }; answer: Diagnosis | null };
   readonly node: { query: { name: string }; answer: PodList };
   readonly workload: { query: { key: string }; answer: WorkloadDetail | null };
+  readonly service: { query: { key: string }; answer: ServiceDetail | null };
   readonly pod: { query: { uid: string; container: string; previous: string }; answer: PodDetail | null };
 }
+
+/** What a page sends over its WebSocket. `deadlineMs` is on the clock that `atMs` of the server's messages reads. */
+export type PageMessage = { readonly id: number } & (
+  | { readonly view: keyof Views; readonly query: Readonly<Record<string, string>> }
+  | { readonly action: Action; readonly deadlineMs: number }
+);
+
+/** An update with nothing in it is a heartbeat. An action is `started` before it has its answer. */
+export type ServerMessage =
+  | { readonly type: "update"; readonly atMs: number; readonly update: Update }
+  | { readonly type: "started"; readonly id: number }
+  | { readonly type: "answer"; readonly id: number; readonly value: unknown }
+  | { readonly type: "error"; readonly id: number; readonly reason: string };
+
+/** The code with which the server closes a WebSocket that is one too many. */
+export const TOO_MANY_PAGES = 4000;
+export const MAX_PAGES = 32;

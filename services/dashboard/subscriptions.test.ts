@@ -1,10 +1,11 @@
 import { expect, onTestFinished, test } from "vitest";
-import { testDeps } from "#base/deps.fixtures";
+import { deferred, testDeps } from "#base/deps.fixtures";
 import { aClusterAccess, aReading, aStatus } from "#record/recorder/cluster.fixtures";
 import { Recorder } from "#record/recorder/recorder";
 import { clusterCharts } from "./model/charts.ts";
 import { CLUSTER } from "./model/gauges.ts";
 import { aPageModel, WEB } from "./model/page-model.fixtures.ts";
+import { TrafficModel } from "./model/traffic-model.ts";
 import { Subscriptions } from "./subscriptions.ts";
 
 /** Subscribes to a cluster of three web pods. `calls` replaces some of the cluster's calls. */
@@ -18,6 +19,7 @@ function subscribe(calls, { hasPages = () => true } = {}) {
     clusterName: "test",
     recorder,
     model,
+    traffic: new TrafficModel(model, { hasKernelRules: true, hasPrivateNetwork: true }),
   });
   const ending = new AbortController();
   onTestFinished(() => ending.abort());
@@ -97,11 +99,11 @@ test("replica counts have a gap while the API server does not answer", async () 
 test("with no page open, the cluster is polled five times less often", async () => {
   let reads = 0;
   let hasPages = false;
-  const status = async () => {
+  const loadsAfter = async (cursor) => {
     reads++;
-    return aStatus();
+    return { cursor, seconds: [], running: [], ended: [] };
   };
-  const { advance } = subscribe({ control: { status } }, { hasPages: () => hasPages });
+  const { advance } = subscribe({ control: { loadsAfter } }, { hasPages: () => hasPages });
   await advance(5000);
   expect(reads).toBe(3);
   hasPages = true;
@@ -109,21 +111,59 @@ test("with no page open, the cluster is polled five times less often", async () 
   expect(reads).toBe(13);
 });
 
+test("with no page open, nobody is asked for calls and nothing is diagnosed", async () => {
+  const asked = [];
+  let hasPages = false;
+  const status = async () => aStatus([], { components: [{ name: "proxy", state: "running" }] });
+  const takeCalls = async () => (asked.push("calls"), { overMs: 0, calls: [] });
+  const list = async ({ kind }) => (asked.push(kind), []);
+  const { advance } = subscribe(
+    { api: { list }, control: { status, takeCalls } },
+    { hasPages: () => hasPages },
+  );
+  await advance(10_000);
+  expect(asked).toEqual([]);
+  hasPages = true;
+  expect((await advance(3000)).overview.diagnosis).toBe("done");
+  expect(asked).toEqual(expect.arrayContaining(["calls", "Pod"]));
+});
+
+test("while the supervisor does not answer, the page says that nothing is current", async () => {
+  let isFrozen = false;
+  const thaw = deferred();
+  const { advance } = subscribe({
+    control: { status: async () => (await (isFrozen && thaw.promise), aStatus()) },
+  });
+  expect((await advance(1000)).overview.isSupervisorSilent).toBe(false);
+  isFrozen = true;
+  expect(noticesIn(await advance(4000))).toContain("supervisor does not answer");
+  thaw.resolve();
+  expect((await advance(500)).overview.isSupervisorSilent).toBe(false);
+});
+
 test("charts add up loads, mark earlier faults, say when recording began, and forget after 15 minutes", async () => {
   const second = (atMs, sent) => ({ atMs, sent });
   const seconds = [second(1000, 5), second(2000, 5), second(1000, 7)];
   const faults = [{ atMs: 1500, verb: "kill", target: "nats" }];
-  const { advance, recorder } = subscribe({
-    control: {
-      status: async () => aStatus(undefined, { faults }),
-      loadsAfter: async (cursor) => ({ cursor: seconds.length, seconds: seconds.slice(cursor), running: [] }),
+  const { advance, recorder } = subscribe(
+    {
+      control: {
+        status: async () => aStatus(undefined, { faults }),
+        loadsAfter: async (cursor) => ({
+          cursor: seconds.length,
+          seconds: seconds.slice(cursor),
+          running: [],
+          ended: [],
+        }),
+      },
     },
-  });
+    { hasPages: () => false },
+  );
   await advance(9000);
   const { shadedSpans, panels } = clusterCharts(recorder, { fromMs: -5000, toMs: 9000 }, undefined);
   expect(shadedSpans).toMatchObject([{ fromMs: -5000, toMs: 0 }]);
-  expect(panels[0].rows[0].marks).toMatchObject([{ atMs: 1500, label: "kill nats", hasGuideLine: true }]);
-  expect(panels[1].series[0].points).toEqual([
+  expect(panels[1].rows[0].marks).toMatchObject([{ atMs: 1500, label: "kill nats", hasGuideLine: true }]);
+  expect(panels[0].series[0].points).toEqual([
     [1000, 12],
     [2000, 5],
     [3000, null],

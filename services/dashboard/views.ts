@@ -1,5 +1,5 @@
 // Answers the page's requests for charts, and for the details of the selected workload, node or pod.
-import { messageOf, UserError } from "#base/errors";
+import { UserError } from "#base/errors";
 import { realSeconds } from "#base/time";
 import type { Span } from "#charts/model";
 import { describePass, narrowedTo } from "#diagnosis/descheduler-text";
@@ -16,9 +16,12 @@ import { nodeKindOf } from "#protocol/settings/node-kinds";
 import { idOf } from "#record/record";
 import type { Recorder } from "#record/recorder/recorder";
 import { standInAdvice } from "#report/stand-ins";
+import type { NamedObject } from "./keys.ts";
 import { clusterCharts, podCharts } from "./model/charts.ts";
 import { KEPT_MINUTES } from "./model/gauges.ts";
 import type { PageModel } from "./model/page-model.ts";
+import type { TrafficModel } from "./model/traffic-model.ts";
+import { plainReason } from "./plain-reason.ts";
 import type { ContainerRow, EventRow, Fetched, Views, WorkloadDetail, WorkloadRow } from "./protocol.ts";
 import { NO_NODE } from "./protocol.ts";
 
@@ -34,12 +37,17 @@ export type ViewHandlers = {
   ) => Views[V]["answer"] | Promise<Views[V]["answer"]>;
 };
 
-export function viewsOf(model: PageModel, recorder: Recorder, cluster: ClusterAccess): ViewHandlers {
+export function viewsOf(
+  model: PageModel,
+  traffic: TrafficModel,
+  recorder: Recorder,
+  cluster: ClusterAccess,
+): ViewHandlers {
   const { api, control, clock } = cluster;
   const fetched = <T>(read: () => Promise<T>): Promise<Fetched<T>> =>
     clock.within(READ_TIMEOUT, read).then(
       (value) => ({ value }),
-      (error: unknown) => ({ error: messageOf(error) }),
+      (error: unknown) => ({ error: plainReason(error) }),
     );
   const lastMinutes = (minutes: number): Span => {
     const toMs = clock.now().epochMs;
@@ -57,6 +65,9 @@ export function viewsOf(model: PageModel, recorder: Recorder, cluster: ClusterAc
       .sort((a, b) => b.atMs - a.atMs)
       .slice(0, MAX_EVENTS);
   }
+
+  const eventsAbout = ({ kind, namespace, name }: NamedObject): Promise<Fetched<EventRow[]>> =>
+    fetched(() => eventsOf(namespace, `involvedObject.kind=${kind},involvedObject.name=${name}`));
 
   function containersOf({ metadata, spec, status }: Pod, isolation: string): ContainerRow[] {
     const statuses = containerStatusesOf({ status });
@@ -104,10 +115,20 @@ export function viewsOf(model: PageModel, recorder: Recorder, cluster: ClusterAc
     },
 
     async why({ kind = "", namespace, name = "" }) {
-      return (await diagnoseLive(cluster, { kind, namespace: namespace || undefined, name })) ?? null;
+      const diagnosis = await diagnoseLive(cluster, { kind, namespace: namespace || undefined, name });
+      if (diagnosis?.state === "unknown") throw new UserError(diagnosis.standing);
+      return diagnosis ?? null;
     },
 
-    node: ({ name = "" }) => model.podsOn(name),
+    node: ({ name = "" }) => model.listOf(model.podsOn(name)),
+
+    async service({ key = "" }) {
+      const service = traffic.services.get(key);
+      if (!service) return null;
+      const { kind, settings } = service;
+      const endpoints = kind === "Service" ? model.listOf(traffic.podsBehind(key)) : undefined;
+      return { settings, endpoints, events: await eventsAbout(service) };
+    },
 
     async workload({ key = "" }) {
       const row = model.tables.workloads.rows.get(key);
@@ -117,9 +138,7 @@ export function viewsOf(model: PageModel, recorder: Recorder, cluster: ClusterAc
         hpa && lastDecisionOf(row, hpa.name),
         hpa?.scaledObject ? lastDecisionOf(row, pollLogNameOf("ScaledObject", hpa.scaledObject)) : undefined,
         deschedulingOf(row),
-        fetched(() =>
-          eventsOf(row.namespace, `involvedObject.kind=${row.kind},involvedObject.name=${row.name}`),
-        ),
+        eventsAbout(row),
       ]);
       return {
         podGroups: model.podGroupsOf(key),
@@ -133,6 +152,7 @@ export function viewsOf(model: PageModel, recorder: Recorder, cluster: ClusterAc
 
     async pod({ uid = "", container, previous }) {
       const pod = model.pods.get(uid);
+      if (!pod && !model.isListed) throw new UserError("pods have not been read yet");
       if (!pod) return null;
       const runsPrograms =
         pod.node !== NO_NODE && nodeKindOf(model.tables.nodes.rows.get(pod.node) ?? {}).runsPrograms;

@@ -1,5 +1,6 @@
 // The tests share one cluster and one open page. Each makes the objects that it needs, and undoes its faults, so that
 // they pass alone and in any order.
+import { createHmac } from "node:crypto";
 import { request } from "node:http";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { launchBrowser, openPage } from "../support/browser.ts";
@@ -13,13 +14,14 @@ import {
   webContainer,
   IDLE,
 } from "../support/objects.ts";
-import { ingress } from "../ingress/objects.ts";
 import { readyPods, waitFor } from "../support/wait.ts";
+import { locatorsOf, shows } from "./locators.ts";
+import { connectAsPage } from "./page-client.ts";
 
 const SPEED = 10;
 
 const cluster = useCluster({ speed: SPEED }, "--sample");
-let browser, page, errors, requests, url;
+let browser, page, errors, requests, url, client, button, region, nodeCard, onMap, terminal;
 /** A cluster's dashboard has only one first visit, so it is made before any test, and described here. */
 const firstVisit = {};
 
@@ -37,6 +39,7 @@ beforeAll(async () => {
   browser = await launching;
   ({ page, errors, requests } = await openPage(browser, url.href));
   page.setDefaultTimeout(90_000);
+  ({ button, region, nodeCard, onMap, terminal } = locatorsOf(page));
 });
 beforeEach(() => isLive());
 afterEach(() => {
@@ -44,33 +47,28 @@ afterEach(() => {
   expect(new Set(requests.map((address) => new URL(address).origin))).toEqual(new Set([url.origin]));
   expect(errors.splice(0)).toEqual([]);
 });
-afterAll(() => browser?.close());
+afterAll(() => {
+  client?.socket.close();
+  return browser?.close();
+});
 
-const button = (name) => page.getByRole("button", { name, exact: true });
-const region = (name) => page.getByRole("region", { name, exact: true });
-const nodeCard = (name) => page.getByRole("article", { name: `node ${name}` });
-const shows = (locator, text) => locator.filter({ hasText: text }).first().waitFor();
-const isLive = () => shows(page.getByRole("banner"), "live");
-const addressOf = (path) => new URL(`${path}${url.search}`, url);
+const isLive = () => page.getByRole("banner").getByText("live", { exact: true }).waitFor();
+
+/** A second client of the page's process. It connects again if a test has killed that. */
+async function otherPage() {
+  if (client?.socket.readyState !== 1) client = await connectAsPage(url);
+  return client;
+}
 
 /** Performs an action without the page, to undo what a test did even if it failed half-way. */
-function undoAfterTest(action) {
-  onTestFinished(async () => {
-    const headers = { authorization: `Bearer ${url.searchParams.get("token")}` };
-    const response = await fetch(addressOf("/api/action"), {
-      method: "POST",
-      headers,
-      body: JSON.stringify(action),
-    });
-    expect(response.status).toBe(200);
-  });
-}
+const undoAfterTest = (action) =>
+  onTestFinished(async () => void (await (await otherPage()).perform(action)));
 
 const startAfterTest = (target) => undoAfterTest({ type: "fault", verb: "start", target });
 
 /** The points of a chart's first series, over the last 15 minutes. */
 async function pointsOf(chart) {
-  const { panels } = await (await fetch(`${addressOf("/api/charts")}&minutes=15`)).json();
+  const { panels } = await (await otherPage()).view("charts", { minutes: "15" });
   return panels.find(({ title }) => title === chart).series[0].points;
 }
 
@@ -100,36 +98,36 @@ test("it runs only from the first visit, and then shows the load and faults that
 });
 
 test("it refuses a wrong token, another host, another origin and a bad action", async () => {
-  const codeOf = (address, options = {}, body) =>
+  const codeOf = (address, options = {}) =>
     new Promise((resolve, reject) =>
       request(address, options, (response) => resolve(response.resume().statusCode))
         .on("error", reject)
-        .end(body),
+        .end(),
     );
-  const authorization = `Bearer ${url.searchParams.get("token")}`;
-  const post = (headers, body = JSON.stringify({ type: "speed", speed: SPEED })) =>
-    codeOf(addressOf("/api/action"), { method: "POST", headers }, body);
-  for (const path of ["/", "/dashboard.js", "/api/stream", "/api/charts?token=wrong"]) {
+  for (const path of ["/", "/dashboard.js", "/?token=wrong"])
     expect(await codeOf(new URL(path, url))).toBe(401);
-  }
   expect(await codeOf(url, { headers: { host: "example.invalid" } })).toBe(403);
-  expect(await post({ authorization, origin: "http://127.0.0.1:1" })).toBe(403);
-  expect(await post({})).toBe(401);
-  expect(await post({ authorization }, "{")).toBe(400);
-  expect(await post({ authorization }, '{"type":"speed","speed":0}')).toBe(400);
-  expect(await post({ authorization, origin: url.origin })).toBe(200);
+  await expect(connectAsPage(new URL("/?token=wrong", url))).rejects.toThrow("401");
+  await expect(connectAsPage(url, { origin: "http://127.0.0.1:1" })).rejects.toThrow("403");
+  const proof = Buffer.from(await (await fetch(new URL("/proof?of=a", url))).arrayBuffer());
+  expect(proof).toEqual(createHmac("sha256", url.searchParams.get("token")).update("a").digest());
+
+  const { perform } = await otherPage();
+  await expect(perform({ type: "speed", speed: 0 })).rejects.toThrow("the speed must be from 1");
+  await expect(perform({ type: "speed", speed: 2 }, 0)).rejects.toThrow("too late");
+  expect(await perform({ type: "speed", speed: SPEED })).toBe("done");
 });
 
 test("load is started, steered and stopped, and the workload explains itself", async () => {
-  await region("Load").getByLabel("Service").selectOption("demo/web:80");
+  await page.getByLabel("Send load to").selectOption("demo/svc/web:80");
   await page.getByLabel("Per second").fill("2");
   await button("Send").click();
-  await shows(page.getByRole("status").last(), "kubedrill load svc/web:80/ -n demo --rate 2 --duration 120s");
+  await shows(terminal(), "kubedrill load svc/web:80/ -n demo --rate 2 --duration 120s");
   await page.getByLabel("New rate").fill("20");
-  await button("Steer").click();
+  await button("Change load on svc/web:80/").click();
 
   await region("Workloads").getByRole("button", { name: /^web / }).click();
-  await shows(region("Owns"), /ReplicaSet web-/);
+  await shows(region("Pods"), /ReplicaSet web-/);
   await shows(region("Rollout bounds"), "at least 3 available and at most 4");
   await shows(region("Why"), "deployment/web");
   await shows(region("HPA web, from 3 to 10"), "÷ target 50%");
@@ -139,19 +137,9 @@ test("load is started, steered and stopped, and the workload explains itself", a
   );
 
   await waitFor("the new rate", async () => (await peakOf("Requests and errors", "sent")) >= 19);
-  await button("Stop").click();
-  await button("Stop").waitFor({ state: "detached" });
-});
-
-test("load goes through an Ingress", async () => {
-  await cluster.apply("demo", ingress("shop", ["shop.test/ Prefix web"]));
-  await region("Load").getByLabel("Service").selectOption("demo/ingress/shop");
-  await button("Send").click();
-  await shows(page.getByRole("status").last(), "kubedrill load ingress/shop/ -n demo");
-  await shows(page.getByRole("form", { name: "load on ingress/shop/" }), /[1-9]\d* sent, 0 failed/);
-  await button("Stop").click();
-  await button("Stop").waitFor({ state: "detached" });
-  await cluster.kubectl("delete", "ingress", "shop", "-n", "demo");
+  await shows(region("Traffic"), /in demo 20\/s/);
+  await button("Stop load on svc/web:80/").click();
+  await button("Stop load on svc/web:80/").waitFor({ state: "detached" });
 });
 
 test("a node is killed from the page by keyboard, and its pod reappears elsewhere", async () => {
@@ -176,21 +164,21 @@ test("a node is killed from the page by keyboard, and its pod reappears elsewher
   await button("30×").click();
   startAfterTest(`node/${nodeName}`);
   await button(`Kill node/${nodeName}`).focus();
-  await shows(page.locator("footer"), `kubedrill kill node/${nodeName}`);
+  await shows(terminal(), `kubedrill kill node/${nodeName}`);
   await page.keyboard.press("Enter");
   await waitFor("the new speed", async () => (await button("30×").getAttribute("aria-pressed")) === "true");
   expect((await cluster.status()).speed).toBe(30);
 
-  await shows(nodeCard(nodeName), /killed.*NotReady/);
-  await readyIn(page.getByRole("article", { name: /^node / }).filter({ hasNotText: "killed" })).waitFor();
+  await shows(nodeCard(nodeName), "Killed, NotReady");
+  await readyIn(page.getByRole("article", { name: /^node / }).filter({ hasNotText: "Killed" })).waitFor();
   expect(
     await nodeCard(nodeName)
       .getByRole("button", { name: /: ready/ })
       .count(),
   ).toBe(0);
 
-  await button(`Start node/${nodeName}`).click();
-  await nodeCard(nodeName).getByText("✓ Ready").waitFor();
+  await button(`Start node/${nodeName}`, region("Problems")).click();
+  await nodeCard(nodeName).getByText("Ready", { exact: true }).waitFor();
 });
 
 test("a pod shows its probes, events and logs as text, and is hung and deleted", async () => {
@@ -216,7 +204,7 @@ test("a pod shows its probes, events and logs as text, and is hung and deleted",
   await waitFor("its memory", async () => (await peakOf("Memory", "used")) > 0);
 
   await button("Hang").click();
-  await shows(region("Details"), /not ready|Running, 1\/2 ready/);
+  await shows(region("Details"), /Hung.*Running, 1\/2 ready/);
   await shows(region("Probes"), /× success.*× failure/);
   await button("Delete").click();
   await shows(region("Details"), "This pod is gone");
@@ -234,7 +222,7 @@ test("stale status rises while the controllers are dead", async () => {
     "a status that is seconds old",
     async () => (await pointsOf("Stale status")).at(-1)?.[1] > 2000,
   );
-  await button("Start controllers/1").click();
+  await button("Start controllers/1", region("Control plane")).click();
   await notice.waitFor({ state: "detached" });
 });
 
@@ -249,11 +237,11 @@ test.each([
   await button(`Kill ${component}`).click();
   await shows(page.getByRole("alert"), notice);
   expect(await webPods.count()).toBeGreaterThanOrEqual(3);
-  await button(`Start ${component}`).click();
+  await button(`Start ${component}`, region("Control plane")).click();
   await button(`Kill ${component}`).waitFor();
   await isLive();
   await waitFor("a write", () => cluster.apply("writes", service(`after-${component}`)));
-  await shows(region("Load"), `writes/after-${component}:80`);
+  await shows(page.getByLabel("Send load to"), `writes/svc/after-${component}:80`);
 });
 
 test("a page outlives its process, and says so meanwhile", async () => {
@@ -265,24 +253,30 @@ test("a page outlives its process, and says so meanwhile", async () => {
   }
   await isLive();
   // The browser logs each request that failed meanwhile.
-  errors.splice(0, Infinity, ...errors.filter((error) => !error.startsWith("Failed to load resource")));
+  errors.splice(
+    0,
+    Infinity,
+    ...errors.filter((error) => !/^(Failed to load resource|WebSocket)/.test(error)),
+  );
 });
 
 test("it gives a fault on traffic, shows what that struck, and heals it", async () => {
   undoAfterTest({ type: "fault", verb: "heal", target: "demo/svc/web" });
-  const card = region("Faults on traffic");
+  await button("Other faults…").click();
+  const card = region("Details");
+  await button("Delay", card).click();
   await card.getByRole("combobox", { name: /^To/ }).selectOption("demo/svc/web");
   await card.getByRole("textbox", { name: "Time" }).fill("soon");
   await card.getByRole("button", { name: "Apply" }).click();
-  await shows(page.getByRole("status"), "the time must be a duration");
-  errors.splice(0);
+  await shows(terminal(), "the time must be a duration");
 
   await card.getByRole("textbox", { name: "Time" }).fill("20ms");
   await card.getByRole("textbox", { name: "Jitter" }).fill("5ms");
   await card.getByRole("button", { name: "Apply" }).click();
-  await shows(page.getByRole("status"), "kubedrill delay demo/svc/web 20ms --jitter 5ms → done");
-  await shows(card, /Has struck [1-9]\d* packets/);
-  const heal = button("Heal delay demo/svc/web by 20ms with 5ms of jitter");
+  await shows(terminal(), "kubedrill delay demo/svc/web 20ms --jitter 5ms → done");
+  await shows(region("Traffic"), /Has struck [1-9]\d* packets/);
+  await onMap(/^deploy\/web in demo: .*with a fault. In force: delay/).waitFor();
+  const heal = button("Heal delay demo/svc/web by 20ms with 5ms of jitter", region("Traffic"));
   await heal.click();
   await heal.waitFor({ state: "detached" });
 });

@@ -39,7 +39,8 @@ export const aClusterAccess = ({ api = {}, control = {} } = {}) => ({
   control: {
     status: async () => aStatus(),
     containersOn: async () => [],
-    loadsAfter: async (cursor) => ({ cursor, seconds: [], running: [] }),
+    loadsAfter: async (cursor) => ({ cursor, seconds: [], running: [], ended: [] }),
+    fullFolder: () => undefined,
     metricsOf: async () => "",
     ...control,
   },

@@ -6,7 +6,7 @@ import { rulesIn } from "#faults/rules";
 import type { Resource } from "#kube/resources";
 import type { KubeObject } from "#kube/types";
 import { secondsIn, type SecondResult } from "#load/results";
-import type { RunningLoadInit } from "#proto/load";
+import type { LoadUpdates } from "#proto/load";
 import type { ClusterStatus } from "#proto/supervisor";
 import { groupOf, runtimeOf } from "#protocol/names/component-names";
 import { nodeKindOf } from "#protocol/settings/node-kinds";
@@ -177,12 +177,12 @@ export class Recorder {
     return this.usageByNode.get(node) ?? [];
   }
 
-  /** Adds the new results of all loads to `loadSeconds`, and gives the loads that are running. */
-  async readLoads(): Promise<readonly RunningLoadInit[]> {
+  /** Adds the new results of all loads to `loadSeconds`, and gives the loads that run or have just ended. */
+  async readLoads(): Promise<LoadUpdates> {
     const news = await this.cluster.control.loadsAfter(this.loadCursor);
     this.loadCursor = news.cursor;
     this.loadSeconds.push(...secondsIn(news));
-    return news.running;
+    return news;
   }
 
   /** Drops the `series` and `loadSeconds` from before that time. */

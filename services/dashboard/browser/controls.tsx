@@ -2,16 +2,17 @@ import { createContext, type ComponentChildren, type JSX, type TargetedKeyboardE
 import { useContext } from "preact/hooks";
 import { buttonsFor, labelOf } from "#faults/buttons";
 import { isRemedyVerb } from "#faults/verbs";
+import type { Selection } from "../problems.ts";
 import type { Action, FaultState } from "../protocol.ts";
 
-export interface Selection {
-  readonly type: "workload" | "node" | "pod";
-  readonly key: string;
-}
+const MAX_CHOICES = 500;
 
 /** The page's actions, for any control to call. The object never changes, so using it causes no redraw. */
 export interface PageActions {
   readonly select: (selection: Selection) => void;
+  /** Closes the details panel. */
+  readonly close: () => void;
+  /** Does nothing while the same action is under way. */
   readonly run: (action: Action) => void;
   /** Shows the command line of an action that is hovered or focused. */
   readonly preview: (action?: Action) => void;
@@ -20,14 +21,27 @@ export interface PageActions {
 
 export const PageActionsContext = createContext<PageActions | undefined>(undefined);
 
+/** The actions that are under way, each as its JSON. */
+export const PendingContext = createContext<ReadonlySet<string>>(new Set());
+
 export function usePageActions(): PageActions {
   const actions = useContext(PageActionsContext);
   if (!actions) throw new Error("a control is outside the page");
   return actions;
 }
 
+/** The handler of a form whose submission performs an action. */
+export function useSubmit(action: Action | undefined): (event: Event) => void {
+  const { run } = usePageActions();
+  return (event) => {
+    event.preventDefault();
+    if (action) run(action);
+  };
+}
+
 interface ActionButtonProps {
-  readonly action: Action;
+  /** Without one, the button does nothing. */
+  readonly action?: Action;
   /** The action's target, which completes the button's name for screen readers. */
   readonly of?: string;
   readonly look?: "danger" | "remedy" | "main";
@@ -45,14 +59,22 @@ export function ActionButton({
   children,
 }: ActionButtonProps): JSX.Element {
   const actions = usePageActions();
+  const isPending = useContext(PendingContext).has(JSON.stringify(action));
+  const onClick = (event: MouseEvent): void => {
+    // The second click of a double click would repeat the action, or undo it if its remedy has taken its place.
+    if (event.detail > 1) event.preventDefault();
+    else if (action && !submits) actions.run(action);
+  };
   return (
     <button
       type={submits ? "submit" : "button"}
       class={look}
       aria-label={of && `${children} ${of}`}
       aria-pressed={pressed}
-      title={actions.commandOf(action)}
-      onClick={submits ? undefined : () => actions.run(action)}
+      // A button that is really disabled would lose the focus.
+      aria-disabled={!action || isPending}
+      title={action && actions.commandOf(action)}
+      onClick={onClick}
       onPointerEnter={() => actions.preview(action)}
       onFocus={() => actions.preview(action)}
       onPointerLeave={() => actions.preview()}
@@ -85,6 +107,45 @@ export function FaultButtons({
     </span>
   );
 }
+
+interface FieldProps {
+  readonly label: string;
+  readonly value: string;
+  readonly set: (value: string) => void;
+}
+
+export const Search = ({ label, value, set }: FieldProps): JSX.Element => (
+  <input
+    type="search"
+    placeholder={label}
+    aria-label={label}
+    value={value}
+    onInput={(event) => set(event.currentTarget.value)}
+  />
+);
+
+/** A list to choose from. If the chosen thing is deleted, it stays chosen and says so. */
+export const Choice = ({
+  label,
+  value,
+  set,
+  choices,
+}: FieldProps & { choices: readonly string[] }): JSX.Element => (
+  <label class="wide">
+    {label}
+    <select
+      value={value}
+      aria-invalid={!choices.includes(value)}
+      onChange={(event) => set(event.currentTarget.value)}
+    >
+      {[...new Set([...choices.slice(0, MAX_CHOICES), value])].map((choice) => (
+        <option key={choice} value={choice}>
+          {choices.includes(choice) ? choice : `${choice} (deleted)`}
+        </option>
+      ))}
+    </select>
+  </label>
+);
 
 const KEY_STEPS: Readonly<Record<string, number>> = {
   ArrowRight: 1,

@@ -1,20 +1,22 @@
 import { Component, type JSX } from "preact";
-import { useState } from "preact/hooks";
-import { groupBy, sum } from "#base/collections";
+import { groupBy } from "#base/collections";
+import { plural } from "#base/words";
 import type { Tone } from "#charts/model";
 import { formatValue } from "#charts/scales";
-import { showsOutage } from "#faults/verbs";
+import type { PageState } from "../page-state.ts";
+import { countWords, hasEnded, POD_STATES, statesIn } from "../pod-states.ts";
 import { NO_NODE, type NodeRow, type PodRow } from "../protocol.ts";
-import { ArrowGroup, FaultButtons, usePageActions, type PageActions } from "./controls.tsx";
-import { Badge, CountBar, countWords, Pods, STATES, TONES } from "./pods.tsx";
-import type { PageState } from "./connection.tsx";
+import { byName, matches } from "../search.ts";
+import { isProblem } from "../tones.ts";
+import { ArrowGroup, FaultButtons, Search, usePageActions, type PageActions } from "./controls.tsx";
+import { setParameters, useParameters } from "./location.tsx";
+import { CountBar, Pods } from "./pods.tsx";
+import { Mark, useLooks, type Look } from "./status.tsx";
 
-export const byName = new Intl.Collator("en", { numeric: true }).compare;
-
-function toneOf({ problems, condition, flags, counts }: NodeRow): Tone {
-  if (problems.includes("provisioning")) return "busy";
-  if (problems.length > 0 || condition !== "Ready") return "bad";
-  return flags.length > 0 || counts.bad || counts.warn ? "warn" : "good";
+/** A tile is all that shows of a node's pods, so it also warns of them. */
+function tileToneOf({ health: { tone }, counts }: NodeRow): Tone {
+  const hasTroubledPod = statesIn(counts).some((state) => !hasEnded(state) && isProblem(POD_STATES[state]));
+  return tone === "good" && hasTroubledPod ? "warn" : tone;
 }
 
 function Meter({ node, resource }: { node: NodeRow; resource: "cpu" | "memory" }): JSX.Element {
@@ -26,43 +28,17 @@ function Meter({ node, resource }: { node: NodeRow; resource: "cpu" | "memory" }
     width: `${Math.min(100, (100 * value) / (all || Infinity))}%`,
   });
   return (
-    <div class="meter">
+    <div class="meter" title={all > 0 ? `${words(requested)} requested of ${words(all)}` : undefined}>
       <span>{resource === "cpu" ? "CPU" : "Memory"}</span>
       <span>
-        {used === undefined ? "not measured" : `${words(used)} used`} · {words(requested)} requested of{" "}
-        {words(all)}
+        {used === undefined ? "unknown" : words(used)}
+        {all > 0 && `, ${Math.round((100 * requested) / all)}% requested`}
       </span>
       <div aria-hidden="true">
         <i class="requested" style={width(requested)} />
         <i class="used" style={width(used)} />
       </div>
     </div>
-  );
-}
-
-/** A node's real state, beside the state that Kubernetes believes it has. */
-export function NodeState({ node }: { node: NodeRow }): JSX.Element {
-  const { hollow, problems, condition, flags } = node;
-  const unnoticed = condition === "Ready" && showsOutage(problems);
-  return (
-    <span class="badges">
-      {hollow && (
-        <span class="badge hollow" title="Its pods are not processes">
-          ◌ hollow
-        </span>
-      )}
-      {problems.map((problem) => (
-        <Badge tone={toneOf(node)}>{problem}</Badge>
-      ))}
-      {unnoticed ? (
-        <Badge tone="warn">still Ready to Kubernetes</Badge>
-      ) : (
-        <Badge tone={condition === "Ready" ? "good" : "bad"}>{condition}</Badge>
-      )}
-      {flags.map((flag) => (
-        <Badge tone="warn">{flag}</Badge>
-      ))}
-    </span>
   );
 }
 
@@ -75,19 +51,26 @@ export const Meters = ({ node }: { node: NodeRow }): JSX.Element => (
 
 function NodeCard({ node, pods }: { node: NodeRow; pods: readonly PodRow[] }): JSX.Element {
   const { select } = usePageActions();
-  const { name, problems, remedies } = node;
+  const { name, hollow, health, remedies } = node;
+  const look = useLooks()(health.tone);
   return (
-    <article
-      class={`node tc-${toneOf(node)} ${problems.includes("killed") ? "off" : ""}`}
-      aria-label={`node ${name}`}
-    >
+    <article class={`node ${look.class}`} aria-label={`node ${name}`} tabIndex={-1}>
       <header>
         <h4>
+          <Mark look={look} />{" "}
           <button class="link" onClick={() => select({ type: "node", key: name })}>
             {name}
-          </button>
+          </button>{" "}
+          {hollow && (
+            <span class="tag" title="Its pods are not processes">
+              hollow
+            </span>
+          )}
         </h4>
-        <NodeState node={node} />
+        <span class={`state ${isProblem(health) ? look.class : ""}`}>
+          {node.condition && look.prefix}
+          {health.text}
+        </span>
       </header>
       <Meters node={node} />
       <Pods label={`pods on ${name}`} pods={pods} total={pods.length} />
@@ -99,29 +82,29 @@ function NodeCard({ node, pods }: { node: NodeRow; pods: readonly PodRow[] }): J
 interface TileProps {
   readonly node: NodeRow;
   readonly first: boolean;
+  readonly look: Look;
   readonly select: PageActions["select"];
 }
 
 /** A node in a large cluster. There can be thousands, so each is redrawn only when its row is replaced. */
 class NodeTile extends Component<TileProps> {
-  override shouldComponentUpdate({ node, first }: TileProps): boolean {
-    return node !== this.props.node || first !== this.props.first;
+  override shouldComponentUpdate({ node, first, look }: TileProps): boolean {
+    return node !== this.props.node || first !== this.props.first || look.class !== this.props.look.class;
   }
 
-  render({ node, first, select }: TileProps): JSX.Element {
-    const { name, hollow, problems, condition, flags, counts, requested, allocatable } = node;
-    const words = `node ${name}: ${[...(hollow ? ["hollow"] : []), ...problems, condition, ...flags, countWords(counts)].join(", ")}`;
-    const tone = toneOf(node);
+  render({ node, first, look, select }: TileProps): JSX.Element {
+    const { name, hollow, health, counts, requested, allocatable } = node;
+    const words = `node ${name}: ${[...(hollow ? ["hollow"] : []), look.prefix + health.text, countWords(counts) || "no pods"].join(", ")}`;
     return (
       <button
-        class={`tile tc-${tone} ${hollow ? "hollow" : ""}`}
+        class={`tile ${look.class} ${hollow ? "hollow" : ""}`}
         tabIndex={first ? 0 : -1}
         aria-label={words}
         title={words}
         onClick={() => select({ type: "node", key: name })}
       >
         <i style={{ height: `${Math.min(100, (100 * requested.cpu) / (allocatable.cpu || Infinity))}%` }} />
-        {tone !== "good" && <b>{STATES[tone].symbol}</b>}
+        {look.class !== "tc-good" && <b>{look.symbol}</b>}
       </button>
     );
   }
@@ -129,11 +112,12 @@ class NodeTile extends Component<TileProps> {
 
 export function Nodes({ live }: { live: PageState }): JSX.Element {
   const { select } = usePageActions();
-  const [filter, setFilter] = useState("");
+  const lookOf = useLooks();
+  const { node: filter = "" } = useParameters();
   const { summarized } = live;
   const all = [...live.nodes.values()].filter(({ name }) => name !== NO_NODE);
   const shown = all
-    .filter(({ name }) => !summarized || name.includes(filter))
+    .filter(({ name, zone, health }) => !summarized || matches(filter, name, zone, health.text))
     .sort((a, b) => byName(a.name, b.name));
   const zones = [...groupBy(shown, ({ zone }) => zone)].sort(([a], [b]) => byName(a, b));
   const podsByNode = groupBy(
@@ -141,29 +125,16 @@ export function Nodes({ live }: { live: PageState }): JSX.Element {
     ({ node }) => node,
   );
   const unscheduled = live.nodes.get(NO_NODE);
-  const countOf = (tone: Tone): number => sum(live.nodes.values(), ({ counts }) => counts[tone]);
   const hollow = all.filter((node) => node.hollow).length;
 
   return (
-    <section class="card" aria-label="Nodes">
+    <section class="card" aria-label="Nodes" tabIndex={-1}>
       <header>
         <h2>
-          {all.length} {all.length === 1 ? "node" : "nodes"}
+          {plural(all.length, "node")}
           {hollow > 0 && `, ${hollow} hollow`}
         </h2>
-        {summarized && (
-          <input
-            type="search"
-            placeholder="Find a node"
-            aria-label="Find a node"
-            onInput={(event) => setFilter(event.currentTarget.value)}
-          />
-        )}
-        <span class="badges" aria-label="Pods by state">
-          {TONES.map((tone) => (
-            <Badge tone={tone}>{`${countOf(tone)} ${STATES[tone].word}`}</Badge>
-          ))}
-        </span>
+        {summarized && <Search label="Find a node" value={filter} set={(node) => setParameters({ node })} />}
       </header>
       <div class="zones">
         {zones.map(([zone, nodes]) => (
@@ -184,7 +155,13 @@ export function Nodes({ live }: { live: PageState }): JSX.Element {
             {summarized ? (
               <ArrowGroup class="tiles" label={`nodes in ${zone}`}>
                 {nodes.map((node, index) => (
-                  <NodeTile key={node.name} node={node} first={index === 0} select={select} />
+                  <NodeTile
+                    key={node.name}
+                    node={node}
+                    first={index === 0}
+                    look={lookOf(tileToneOf(node))}
+                    select={select}
+                  />
                 ))}
               </ArrowGroup>
             ) : (

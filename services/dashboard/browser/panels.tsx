@@ -1,15 +1,19 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { TimeCharts } from "#charts/time-charts";
 import { labelOf, remediesForProcess } from "#faults/buttons";
 import { ANY_PROCESS_INJECTIONS } from "#faults/injections";
 import { agentOf } from "#protocol/names/component-names";
-import { NO_NODE, type NodeRow } from "../protocol.ts";
+import { objectOfKey } from "../keys.ts";
+import { titleOf } from "../page-state.ts";
+import { countWords, POD_STATES } from "../pod-states.ts";
+import { NO_NODE, type Health, type NodeRow, type PodRow } from "../protocol.ts";
 import { useView } from "./connection.tsx";
 import { FaultButtons, ActionButton, usePageActions } from "./controls.tsx";
-import { Meters, NodeState } from "./nodes.tsx";
-import { Badge, countWords, Pods, Revision } from "./pods.tsx";
-import { Events, Section, Unavailable, Why, FetchedSection } from "./sections.tsx";
+import { Meters } from "./nodes.tsx";
+import { Pods, Revision } from "./pods.tsx";
+import { Events, FetchedSection, Panel, Section, Unavailable, Why } from "./sections.tsx";
+import { HealthLine } from "./status.tsx";
 
 export function NodePanel({ node, large }: { node: NodeRow; large: boolean }): JSX.Element {
   const { name, remedies, counts } = node;
@@ -17,10 +21,9 @@ export function NodePanel({ node, large }: { node: NodeRow; large: boolean }): J
   const real = name !== NO_NODE;
   return (
     <>
-      <h2>{real ? `Node ${name}` : "Pods without a node"}</h2>
       {real && (
         <>
-          <NodeState node={node} />
+          <HealthLine health={node.health} source={node.condition ? "objects" : "processes"} />
           <Meters node={node} />
           <FaultButtons target={`node/${name}`} remedies={remedies} />
           {!node.hollow && (
@@ -31,7 +34,7 @@ export function NodePanel({ node, large }: { node: NodeRow; large: boolean }): J
           <Why subject={{ kind: "Node", namespace: "", name }} large={large} />
         </>
       )}
-      <Section title={countWords(counts)}>
+      <Section title={`Pods: ${countWords(counts) || (node.condition ? "none" : "not known")}`}>
         <Unavailable reason={error} />
         {answer && <Pods label="its pods" {...answer} />}
       </Section>
@@ -39,36 +42,47 @@ export function NodePanel({ node, large }: { node: NodeRow; large: boolean }): J
   );
 }
 
+function podHealth({ state, status, ready, faults }: PodRow): Health {
+  const { tone, words } = POD_STATES[state];
+  const inForce = faults ? `In force: ${faults.join("; ")}. ` : "";
+  return { tone, text: labelOf(words), cause: `${inForce}Kubernetes shows it as ${status}, ${ready} ready` };
+}
+
 export function PodPanel({ uid, large }: { uid: string; large: boolean }): JSX.Element {
   const { select } = usePageActions();
   const [[container, previous], setLog] = useState(["", false]);
   const { answer, error } = useView("pod", { uid, container, previous: String(previous) });
-  if (!answer) return <h2>{error ?? (answer === null ? "This pod is gone" : "Pod")}</h2>;
+  const lastKnown = useRef<PodRow | undefined>(undefined);
+  lastKnown.current = answer?.pod ?? lastKnown.current;
+  if (!answer) {
+    return (
+      <Panel title={`Pod ${lastKnown.current?.name ?? ""}`} namespace={lastKnown.current?.namespace}>
+        {answer === null && <p>This pod is gone.</p>}
+        <Unavailable reason={error} />
+      </Panel>
+    );
+  }
   const { pod, containers, probes, stack, events, logs } = answer;
   const { namespace, name, node, workload } = pod;
   const rows = "value" in containers ? containers.value : [];
   return (
-    <>
-      <h2>
-        Pod {name} <Revision number={pod.revision} />
-      </h2>
+    <Panel title={`Pod ${name}`} namespace={namespace}>
+      <HealthLine health={podHealth(pod)} />
       <Unavailable reason={error} />
       <p>
-        <Badge tone={pod.tone}>{`${pod.status}, ${pod.ready} ready`}</Badge> in {namespace}
+        {node ? "On " : "On no node"}
         {node && (
-          <>
-            , on{" "}
-            <button class="link" onClick={() => select({ type: "node", key: node })}>
-              {node}
-            </button>
-          </>
+          <button class="link" onClick={() => select({ type: "node", key: node })}>
+            {node}
+          </button>
         )}
-        {workload && (
+        {workload && objectOfKey(workload).kind !== "Pod" && (
           <>
             , of{" "}
             <button class="link" onClick={() => select({ type: "workload", key: workload })}>
-              {workload.split("/")[2]}
-            </button>
+              {titleOf(workload)}
+            </button>{" "}
+            <Revision number={pod.revision} />
           </>
         )}
       </p>
@@ -86,7 +100,7 @@ export function PodPanel({ uid, large }: { uid: string; large: boolean }): JSX.E
           </ActionButton>
         ))}
       </span>
-      {pod.tone !== "good" && <Why subject={{ kind: "Pod", namespace, name }} large={large} />}
+      {pod.state !== "ready" && <Why subject={{ kind: "Pod", namespace, name }} large={large} />}
       <FetchedSection
         title="Containers"
         part={containers}
@@ -141,11 +155,11 @@ export function PodPanel({ uid, large }: { uid: string; large: boolean }): JSX.E
         {"error" in logs ? (
           <Unavailable reason={logs.error} />
         ) : (
-          <div class="logs" tabIndex={0}>
+          <div class="logs" role="group" aria-label="Lines" tabIndex={0}>
             <pre>{logs.value || "Nothing yet."}</pre>
           </div>
         )}
       </Section>
-    </>
+    </Panel>
   );
 }

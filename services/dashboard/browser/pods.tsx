@@ -1,42 +1,32 @@
 import type { JSX } from "preact";
-import type { Tone } from "#charts/model";
-import type { Counts, PodList, PodRow } from "../protocol.ts";
+import { POD_STATES, statesIn, type Counts, type PodState } from "../pod-states.ts";
+import type { PodList, PodRow } from "../protocol.ts";
 import { ArrowGroup, usePageActions } from "./controls.tsx";
+import { useLooks } from "./status.tsx";
 
 const REVISION_COLOURS = 6;
-
-export const STATES: Readonly<Record<Tone, { readonly symbol: string; readonly word: string }>> = {
-  good: { symbol: "✓", word: "ready" },
-  busy: { symbol: "…", word: "starting" },
-  warn: { symbol: "!", word: "not ready" },
-  bad: { symbol: "✕", word: "failing" },
-  leaving: { symbol: "↓", word: "terminating" },
-  idle: { symbol: "–", word: "finished" },
-};
-export const TONES = Object.keys(STATES) as Tone[];
-
-export const countWords = (counts: Counts): string =>
-  TONES.flatMap((tone) => (counts[tone] ? `${counts[tone]} ${STATES[tone].word}` : [])).join(", ") ||
-  "no pods";
+/** In these states, kubectl's STATUS says more than the state's own words. */
+const SHOWN_BY_STATUS: readonly PodState[] = ["failing", "failed"];
 
 export const Revision = ({ number }: { number?: number }): JSX.Element | null =>
   number === undefined ? null : (
-    <i class={`revision revision-${(number - 1) % REVISION_COLOURS}`}>r{number}</i>
+    <i class={`revision revision-${(number - 1) % REVISION_COLOURS}`} title={`revision ${number}`}>
+      r{number}
+    </i>
   );
 
-export const Badge = ({ tone, children }: { tone: Tone; children: string }): JSX.Element => (
-  <span class={`badge tc-${tone}`}>
-    <b aria-hidden="true">{STATES[tone].symbol}</b> {children}
-  </span>
-);
-
-export const CountBar = ({ counts }: { counts: Counts }): JSX.Element => (
-  <span class="count-bar" aria-hidden="true">
-    {TONES.map((tone) =>
-      counts[tone] ? <i class={`tc-${tone}`} style={{ flexGrow: counts[tone] }} /> : null,
-    )}
-  </span>
-);
+export function CountBar({ counts }: { counts: Counts }): JSX.Element {
+  const lookOf = useLooks();
+  return (
+    <span class="count-bar" aria-hidden="true">
+      {statesIn(counts)
+        .reverse()
+        .map((state) => (
+          <i key={state} class={lookOf(POD_STATES[state].tone).class} style={{ flexGrow: counts[state] }} />
+        ))}
+    </span>
+  );
+}
 
 /** A pod's name without its template hash, which the revision badge replaces. */
 const shortName = ({ name, workload }: PodRow): string =>
@@ -44,22 +34,28 @@ const shortName = ({ name, workload }: PodRow): string =>
 
 export function Pods({ label, pods, total }: PodList & { label: string }): JSX.Element {
   const { select } = usePageActions();
+  const lookOf = useLooks();
   return (
     <ArrowGroup class="pods" label={label}>
       {pods.map((pod, index) => {
-        const { uid, namespace, name, tone, status, ready, restarts, revision } = pod;
-        const words = `pod ${name} in ${namespace}: ${STATES[tone].word} (${status}, ${ready})`;
+        const { uid, namespace, name, state, status, ready, restarts, revision } = pod;
+        const { tone, words } = POD_STATES[state];
+        const look = lookOf(tone);
+        const description = `pod ${name} in ${namespace}: ${look.prefix}${words} (${status}, ${ready})`;
         return (
           <button
             key={uid}
-            class={`pod tc-${tone}`}
+            class={`pod ${look.class} pod-${state}`}
             tabIndex={index === 0 ? 0 : -1}
-            aria-label={words}
-            title={words}
+            aria-label={description}
+            title={description}
             onClick={() => select({ type: "pod", key: uid })}
           >
-            <b>{STATES[tone].symbol}</b>
+            <b>{look.symbol}</b>
             <span>{shortName(pod)}</span>
+            {state !== "ready" && state !== "lost" && (
+              <em>{SHOWN_BY_STATUS.includes(state) ? status : words}</em>
+            )}
             {restarts > 0 && <small>↻{restarts}</small>}
             <Revision number={revision} />
           </button>

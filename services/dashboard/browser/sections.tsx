@@ -5,9 +5,44 @@ import { formatTime } from "#charts/scales";
 import { headline } from "#diagnosis/format";
 import type { EventRow, Fetched, Views } from "../protocol.ts";
 import { useView } from "./connection.tsx";
+import { usePageActions } from "./controls.tsx";
 
 const WHY_PERIOD_MS = 3000;
 const SEVERITIES = { stuck: ["bad", "✕"], waiting: ["busy", "…"], warning: ["warn", "!"] } as const;
+
+interface PanelProps {
+  readonly title: ComponentChildren;
+  readonly namespace?: string;
+  readonly children: ComponentChildren;
+}
+
+export function Panel({ title, namespace, children }: PanelProps): JSX.Element {
+  const { close } = usePageActions();
+  return (
+    <>
+      <header>
+        <h2>
+          {title} {namespace && <small>in {namespace}</small>}
+        </h2>
+        <button aria-label="Close" title="Close (Escape)" onClick={close}>
+          ✕
+        </button>
+      </header>
+      {children}
+    </>
+  );
+}
+
+export const Facts = ({ facts }: { facts: readonly (readonly [string, string])[] }): JSX.Element => (
+  <dl class="facts">
+    {facts.map(([name, value]) => (
+      <>
+        <dt>{name}</dt>
+        <dd>{value}</dd>
+      </>
+    ))}
+  </dl>
+);
 
 export const Section = ({ title, children }: { title: string; children: ComponentChildren }): JSX.Element => (
   <section class="part" aria-label={title}>
@@ -17,7 +52,7 @@ export const Section = ({ title, children }: { title: string; children: Componen
 );
 
 export const Unavailable = ({ reason }: { reason?: string }): JSX.Element | null =>
-  reason === undefined ? null : <p class="unavailable">Not available: {reason}</p>;
+  reason === undefined ? null : <p class="unavailable">Not known, as {reason.replace(/\.$/, "")}.</p>;
 
 export function FetchedSection<T>(props: {
   title: string;
@@ -60,12 +95,15 @@ export const Events = ({ events }: { events: Fetched<readonly EventRow[]> }): JS
 function Diagnosis({ subject }: { subject: Views["why"]["query"] }): JSX.Element {
   const { answer, error } = useView("why", subject, WHY_PERIOD_MS);
   if (error) return <Unavailable reason={error} />;
-  if (!answer) return <small>{answer === null ? "It does not exist." : "Looking…"}</small>;
+  if (!answer)
+    return (
+      <small>{answer === null ? "It does not exist, or why knows nothing of its kind." : "Looking…"}</small>
+    );
   return (
     <>
       <p>{headline(answer)}</p>
       {answer.findings.map(({ severity, summary, path, alike = [], evidence, changes }) => (
-        <details key={summary} class={`finding tc-${SEVERITIES[severity][0]}`}>
+        <details key={`${summary} ${path[0]}`} class={`finding tc-${SEVERITIES[severity][0]}`}>
           <summary>
             <b>{SEVERITIES[severity][1]}</b> {summary}
           </summary>

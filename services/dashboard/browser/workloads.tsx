@@ -1,70 +1,104 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
+import { plural } from "#base/words";
 import { formatTime } from "#charts/scales";
+import { titleOf, type PageState } from "../page-state.ts";
 import type { TimedDecision, WorkloadRow } from "../protocol.ts";
+import { matches } from "../search.ts";
+import { bySeverity, isProblem } from "../tones.ts";
 import { useView } from "./connection.tsx";
-import { ArrowGroup, usePageActions } from "./controls.tsx";
-import { CountBar, countWords, Pods, Revision } from "./pods.tsx";
+import { ArrowGroup, Search, usePageActions } from "./controls.tsx";
+import { setParameters, useParameters } from "./location.tsx";
+import { CountBar, Pods, Revision } from "./pods.tsx";
 import { Events, FetchedSection, Section, Unavailable, Why } from "./sections.tsx";
+import { HealthLine, healthWords, Mark, useLooks } from "./status.tsx";
+import { Links } from "./traffic-panels.tsx";
 
-const MAX_LISTED = 100;
-const FEW = 6;
+const MAX_LISTED = 200;
+/** The number of rows that are shown at first, unless more than this have a problem. */
+const FEW = 8;
 
-const isShort = ({ counts, desired }: WorkloadRow): boolean => (counts.good ?? 0) < desired;
+const SUBSTITUTES = {
+  "stand-in": "The stand-in runs in place of its image, so this is not how your program behaves.",
+  hollow: "Some of its pods are hollow: they run no program.",
+};
 
-export function Workloads({
-  workloads,
-  chosen,
-}: {
-  workloads: readonly WorkloadRow[];
-  chosen?: string;
-}): JSX.Element {
+interface WorkloadsProps {
+  readonly workloads: readonly WorkloadRow[];
+  readonly selected?: string;
+  /** Whether the list is known to be whole. */
+  readonly isRead: boolean;
+}
+
+export function Workloads({ workloads, selected, isRead }: WorkloadsProps): JSX.Element {
   const { select } = usePageActions();
-  const [filter, setFilter] = useState("");
-  const found = workloads.filter(({ key }) => key.toLowerCase().includes(filter.toLowerCase()));
-  if (found.length > MAX_LISTED) found.sort((a, b) => Number(isShort(b)) - Number(isShort(a)));
+  const lookOf = useLooks();
+  const { find = "", all } = useParameters();
+  const rankOf = ({ health }: WorkloadRow): WorkloadRow["health"]["tone"] =>
+    isProblem(health) ? health.tone : "good";
+  const found = workloads
+    .filter(({ key, health }) => matches(find, key, titleOf(key), health.text))
+    .sort((a, b) => bySeverity(rankOf(a), rankOf(b)));
+  const troubled = workloads.filter(({ health }) => isProblem(health)).length;
+  const shown = found.slice(0, Math.min(MAX_LISTED, all ? Infinity : Math.max(FEW, troubled)));
   return (
-    <section class="card" aria-label="Workloads">
+    <section class="card" aria-label="Workloads" tabIndex={-1}>
       <header>
-        <h2>Workloads</h2>
-        {(workloads.length > FEW || filter) && (
-          <input
-            type="search"
-            placeholder="Find a workload"
-            aria-label="Find a workload"
-            onInput={(event) => setFilter(event.currentTarget.value)}
-          />
+        <h2>
+          {isRead ? plural(workloads.length, "workload") : "Workloads"}{" "}
+          {troubled > 0 && <small>{troubled} with a problem</small>}
+        </h2>
+        {(workloads.length > FEW || find) && (
+          <Search label="Find a workload" value={find} set={(value) => setParameters({ find: value })} />
         )}
       </header>
-      {workloads.length === 0 && (
+      {!isRead && <small>They are not known until the API server has answered.</small>}
+      {isRead && workloads.length === 0 && (
         <small>
-          None yet. Apply your manifests, or run <code>kubedrill up --sample</code>.
+          Apply your manifests, or run <code>kubedrill up --sample</code>.
         </small>
       )}
-      <ArrowGroup class="workloads" label="workloads">
-        {found.slice(0, MAX_LISTED).map((row, index) => (
-          <button
-            key={row.key}
-            tabIndex={index === 0 ? 0 : -1}
-            aria-pressed={row.key === chosen}
-            title={countWords(row.counts)}
-            onClick={() => select({ type: "workload", key: row.key })}
-          >
-            <span>
-              <strong>{row.name}</strong>{" "}
-              <small>
-                {row.kind} in {row.namespace}
-              </small>
-            </span>
-            <CountBar counts={row.counts} />
-            <span>
-              {isShort(row) && "! "}
-              {row.counts.good ?? 0}/{row.desired}
-            </span>
-          </button>
-        ))}
-      </ArrowGroup>
-      {found.length > MAX_LISTED && <small>and {found.length - MAX_LISTED} more</small>}
+      {shown.length > 0 && (
+        <ArrowGroup class="workloads" label="workloads">
+          {shown.map(({ key, kind, namespace, name, health, counts, runsAs }, index) => {
+            const look = lookOf(health.tone);
+            return (
+              <button
+                key={key}
+                tabIndex={index === 0 ? 0 : -1}
+                aria-current={key === selected}
+                title={healthWords(health, look)}
+                onClick={() => select({ type: "workload", key })}
+              >
+                <Mark look={look} />
+                <span>
+                  <strong>{name}</strong>{" "}
+                  <small>
+                    {kind} in {namespace}
+                  </small>{" "}
+                  {runsAs && <span class="tag">{runsAs}</span>}
+                </span>{" "}
+                <span class={`state ${isProblem(health) ? look.class : ""}`}>
+                  {look.prefix}
+                  {health.text}
+                </span>
+                <CountBar counts={counts} />
+              </button>
+            );
+          })}
+        </ArrowGroup>
+      )}
+      {(find || found.length > FEW) && (
+        <div class="toolbar">
+          <small>
+            Showing {shown.length} of {find ? `${found.length} found` : found.length}
+          </small>
+          {(all || shown.length < found.length) && (
+            <button onClick={() => setParameters({ all: all ? "" : "yes" })}>
+              {all ? "Show fewer" : "Show all"}
+            </button>
+          )}
+        </div>
+      )}
     </section>
   );
 }
@@ -89,19 +123,19 @@ function Decision({
   );
 }
 
-export function WorkloadPanel({ row, large }: { row: WorkloadRow; large: boolean }): JSX.Element {
-  const { key, kind, namespace, name, hpa } = row;
+export function WorkloadPanel({ row, live }: { row: WorkloadRow; live: PageState }): JSX.Element {
+  const { key, kind, namespace, name, hpa, health, runsAs } = row;
   const { answer, error } = useView("workload", { key });
   return (
     <>
-      <h2>
-        {kind} {name}
-      </h2>
+      <HealthLine health={health} />
+      {runsAs && <small>{SUBSTITUTES[runsAs]}</small>}
       <Unavailable reason={error} />
-      <Why subject={{ kind, namespace, name }} large={large} />
+      <Why subject={{ kind, namespace, name }} large={live.summarized} />
+      <Links live={live} of={key} />
       {answer && (
         <>
-          <Section title="Owns">
+          <Section title="Pods">
             <ul class="tree">
               {answer.podGroups.map(({ owner, ...list }) => (
                 <li key={owner?.name}>

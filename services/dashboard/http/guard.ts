@@ -8,27 +8,28 @@ import { tokenMatches } from "#base/tokens";
 const OWN_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/;
 
 export interface PageRequest {
-  readonly method?: string;
   readonly headers: IncomingHttpHeaders;
   readonly query: URLSearchParams;
+}
+
+type Refusal = [code: number, text: string];
+
+/** The reason to refuse a request that another site has made, if it is one. */
+export function siteRefusalOf({ headers: { host = "", origin } }: PageRequest): Refusal | undefined {
+  if (!OWN_HOST.test(host)) return [403, "This page is served only as 127.0.0.1 or localhost."];
+  const isOwn = origin === undefined || origin === `http://${host}`;
+  return isOwn ? undefined : [403, "Requests from other origins are refused."];
 }
 
 /**
  * The reason to refuse a request, if there is one. The token is not a cookie, which a browser would also send to the
  * ports of Services on loopback.
  */
-export function refusalOf(
-  { method, headers, query }: PageRequest,
-  token: string,
-): [code: number, text: string] | undefined {
-  const { host = "", origin, authorization } = headers;
-  if (!OWN_HOST.test(host)) return [403, "This page is served only as 127.0.0.1 or localhost."];
-  if (origin !== undefined && origin !== `http://${host}`)
-    return [403, "Requests from other origins are refused."];
-  const given = authorization?.replace(/^Bearer /, "") ?? (method === "GET" ? query.get("token") : "");
-  return tokenMatches(given ?? "", token)
-    ? undefined
-    : [401, "Use the address that `kubedrill status` shows."];
+export function refusalOf(request: PageRequest, token: string): Refusal | undefined {
+  const hasToken = tokenMatches(request.query.get("token") ?? "", token);
+  return (
+    siteRefusalOf(request) ?? (hasToken ? undefined : [401, "Use the address that `kubedrill status` shows."])
+  );
 }
 
 export const SECURITY_HEADERS = {

@@ -1,17 +1,18 @@
+import { createHmac } from "node:crypto";
 import { readFile } from "node:fs/promises";
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import {
+  createServer,
+  STATUS_CODES,
+  type IncomingMessage,
+  type Server,
+  type ServerResponse,
+} from "node:http";
 import { join } from "node:path";
-import { json } from "node:stream/consumers";
 import type { Logger } from "pino";
-import { messageOf, UserError } from "#base/errors";
-import { isExpected } from "#kube/api-error";
-import { parseAction } from "../actions.ts";
-import type { Action } from "../protocol.ts";
-import type { ViewHandlers } from "../views.ts";
-import type { UpdateStream } from "./update-stream.ts";
-import { refusalOf, SECURITY_HEADERS } from "./guard.ts";
+import { WebSocketServer, type WebSocket } from "ws";
+import { refusalOf, SECURITY_HEADERS, siteRefusalOf, type PageRequest } from "./guard.ts";
 
-const MAX_BODY_BYTES = 16 * 1024;
+const MAX_MESSAGE_BYTES = 16 * 1024;
 const ASSET_TYPES = new Map([
   ["/dashboard.js", "text/javascript"],
   ["/dashboard.css", "text/css"],
@@ -20,9 +21,8 @@ const ASSET_TYPES = new Map([
 export interface PageServerDeps {
   readonly token: string;
   readonly assetsDirectory: string;
-  readonly stream: UpdateStream;
-  readonly views: ViewHandlers;
-  readonly perform: (action: Action) => Promise<string>;
+  /** Called with each page's WebSocket, which carries all that the page is told and all that it asks. */
+  readonly onSocket: (socket: WebSocket) => void;
   readonly log: Logger;
 }
 
@@ -38,11 +38,9 @@ const pageFor = (token: string): string => `<!doctype html>
 </html>
 `;
 
-async function bodyOf(request: IncomingMessage): Promise<unknown> {
-  if (!(Number(request.headers["content-length"]) <= MAX_BODY_BYTES)) {
-    throw new UserError(`an action must state its length, of ${MAX_BODY_BYTES} bytes at most`);
-  }
-  return json(request).catch(() => Promise.reject(new UserError("an action must be JSON")));
+function parse({ headers, url = "" }: IncomingMessage): PageRequest & { readonly path: string } {
+  const [path = "", search] = url.split("?");
+  return { path, headers, query: new URLSearchParams(search) };
 }
 
 function send(response: ServerResponse, code: number, type: string, body: string | Buffer): void {
@@ -50,36 +48,42 @@ function send(response: ServerResponse, code: number, type: string, body: string
 }
 
 async function serve(
-  deps: PageServerDeps,
-  request: IncomingMessage,
+  { token, assetsDirectory }: PageServerDeps,
+  message: IncomingMessage,
   response: ServerResponse,
 ): Promise<void> {
-  const { method, headers, url = "" } = request;
-  const [path = "", search] = url.split("?");
-  const query = new URLSearchParams(search);
-  const refusal = refusalOf({ method, headers, query }, deps.token);
+  const request = parse(message);
+  const { path, query } = request;
+  // A kept cluster keeps its token, and any program can have the port while the cluster is down. So an open page sends
+  // its token again only to a server that has shown that it knows it.
+  const isProof = path === "/proof";
+  const refusal = isProof ? siteRefusalOf(request) : refusalOf(request, token);
   if (refusal) return send(response, refusal[0], "text/plain", refusal[1]);
-
-  const sendJson = (value: unknown): void => send(response, 200, "application/json", JSON.stringify(value));
-  if (method === "POST" && path === "/api/action")
-    return sendJson(await deps.perform(parseAction(await bodyOf(request))));
-  if (method !== "GET") return send(response, 405, "text/plain", `${method} is not served there.`);
-  if (path === "/") return send(response, 200, "text/html", pageFor(deps.token));
-  if (path === "/api/stream") return deps.stream.addPage(response);
+  if (message.method !== "GET")
+    return send(response, 405, "text/plain", `${message.method} is not served there.`);
+  if (isProof) {
+    const proof = createHmac("sha256", token).update(query.get("of") ?? "");
+    return send(response, 200, "application/octet-stream", proof.digest());
+  }
+  if (path === "/") return send(response, 200, "text/html", pageFor(token));
   const assetType = ASSET_TYPES.get(path);
-  if (assetType) return send(response, 200, assetType, await readFile(join(deps.assetsDirectory, path)));
-  const view = Object.entries(deps.views).find(([name]) => path === `/api/${name}`)?.[1];
-  if (view) return sendJson(await view(Object.fromEntries(query)));
+  if (assetType) return send(response, 200, assetType, await readFile(join(assetsDirectory, path)));
   send(response, 404, "text/plain", "There is nothing there.");
 }
 
-export const createPageServer = (deps: PageServerDeps): Server =>
-  createServer((request, response) => {
+/** A browser makes at most six HTTP connections to a host, for all its tabs. WebSockets do not count. */
+export function createPageServer(deps: PageServerDeps): Server {
+  const sockets = new WebSocketServer({ noServer: true, maxPayload: MAX_MESSAGE_BYTES });
+  const server = createServer((request, response) => {
     response.setHeaders(new Map(Object.entries(SECURITY_HEADERS)));
-    serve(deps, request, response).catch((error: unknown) => {
-      const expected = isExpected(error);
-      if (!expected) deps.log.error({ err: error }, "could not serve a request");
-      if (response.headersSent) response.destroy();
-      else send(response, expected ? 400 : 500, "text/plain", messageOf(error));
+    serve(deps, request, response).catch((err: unknown) => {
+      deps.log.error({ err }, "could not serve a request");
+      send(response, 500, "text/plain", "The page could not be read. See `kubedrill logs dashboard`.");
     });
   });
+  return server.on("upgrade", (request, socket, head) => {
+    const [code] = refusalOf(parse(request), deps.token) ?? [];
+    if (!code) return sockets.handleUpgrade(request, socket, head, deps.onSocket);
+    socket.on("error", () => {}).end(`HTTP/1.1 ${code} ${STATUS_CODES[code]}\r\nconnection: close\r\n\r\n`);
+  });
+}

@@ -3,13 +3,17 @@ import { groupBy, sum } from "#base/collections";
 import type { Chart, Mark, Point, Series, Span, Tone, Unit, TimelineRow, ChartStack } from "#charts/model";
 import { entryText, logsRemedy } from "#faults/fault-log";
 import { percentileMs } from "#load/latency-buckets";
-import type { SecondResult } from "#load/results";
+import { failuresByCause, type SecondResult } from "#load/results";
 import type { ProbeStreak } from "#protocol/messages/probe-streak";
+import { styleOfCause } from "#report/cause-styles";
+import { meaningOf, mostFirst } from "../causes.ts";
 import type { WorkloadRow } from "../protocol.ts";
 import type { Recorder } from "#record/recorder/recorder";
 import { CLUSTER } from "./gauges.ts";
 
 const MIN_POD_SPAN_MS = 30_000;
+const MIN_CLUSTER_SPAN_MS = 60_000;
+const MAX_CAUSES = 4;
 const PROBE_TONES: Readonly<Record<ProbeStreak["result"], Tone>> = {
   success: "good",
   failure: "bad",
@@ -32,7 +36,7 @@ function faultRow({ timeline }: Recorder, { fromMs }: Span): TimelineRow {
       ? [{ atMs, label: entryText({ verb, target, detail }), hasGuideLine: true, ...look }]
       : [];
   });
-  return { label: marks.at(-1) ? `last: ${marks.at(-1)?.label}` : "none in this period", marks };
+  return { label: `last: ${marks.at(-1)?.label}`, marks };
 }
 
 const unrecorded = ({ startedAtMs }: Recorder, { fromMs }: Span): ChartStack["shadedSpans"] =>
@@ -47,6 +51,7 @@ function loadCharts(results: readonly SecondResult[], { fromMs }: Span): Chart[]
     ({ atMs }) => atMs,
   );
   const seconds = [...bySecond].sort(([a], [b]) => a - b);
+  if (seconds.length === 0) return [];
   const points = (valueOf: (parts: SecondResult[]) => number | undefined): Point[] =>
     seconds.flatMap(([atMs, parts]): Point[] => [
       [atMs, valueOf(parts) ?? null],
@@ -62,13 +67,27 @@ function loadCharts(results: readonly SecondResult[], { fromMs }: Span): Chart[]
       ),
     ),
   });
+  const causes = mostFirst(failuresByCause(seconds.flatMap(([, parts]) => parts))).slice(0, MAX_CAUSES);
+  // With one cause, the series of all failures names it.
+  const [onlyCause] = causes.length === 1 ? (causes[0] ?? []) : [];
+  const byCause = (onlyCause ? [] : causes).map(([cause]): Series => ({
+    label: meaningOf(cause),
+    ...styleOfCause(cause),
+    points: points((parts) => failuresByCause(parts)[cause] ?? 0),
+  }));
   return [
     chart(
       "Requests and errors",
       "perSecond",
       { label: "sent", points: total("sent"), tone: "busy", filled: true },
-      { label: "failed", points: total("failed"), tone: "bad", filled: true },
+      {
+        label: onlyCause ? `failed: ${meaningOf(onlyCause)}` : "failed",
+        points: total("failed"),
+        tone: "bad",
+        filled: true,
+      },
     ),
+    ...(byCause.length > 0 ? [chart("Failures by cause", "perSecond", ...byCause)] : []),
     chart("Latency", "ms", latency(50), latency(99)),
   ];
 }
@@ -88,9 +107,9 @@ function workloadCharts(recorder: Recorder, span: Span, { key, name, hpa }: Work
     chart(
       `Replicas of ${name}`,
       "count",
-      series("ready", "ready pods", { tone: "good", filled: true }),
+      series("ready", "able to serve", { tone: "good", filled: true }),
       series("desired", "desired", { tone: "busy" }),
-      series("reported", "ready, as its status says", { tone: "idle" }),
+      series("reported", "ready in its status", { tone: "idle" }),
     ),
     chart(
       `CPU of ${name}, ${unit === "share" ? "of its requests" : "per pod"}`,
@@ -103,15 +122,34 @@ function workloadCharts(recorder: Recorder, span: Span, { key, name, hpa }: Work
   ];
 }
 
-export function clusterCharts(recorder: Recorder, span: Span, workload: WorkloadRow | undefined): ChartStack {
+export function clusterCharts(
+  recorder: Recorder,
+  longest: Span,
+  workload: WorkloadRow | undefined,
+): ChartStack {
+  // The charts start with the first thing that is known.
+  const earlier = [...recorder.loadSeconds, ...recorder.timeline.faults].filter(
+    ({ atMs }) => atMs >= longest.fromMs - 1000,
+  );
+  const knownMs = earlier.reduce((firstMs, { atMs }) => Math.min(firstMs, atMs - 1000), recorder.startedAtMs);
+  const span = {
+    ...longest,
+    fromMs: Math.max(longest.fromMs, Math.min(knownMs, longest.toMs - MIN_CLUSTER_SPAN_MS)),
+  };
   const series = seriesOf(recorder, span, CLUSTER);
+  const faults = faultRow(recorder, span);
+  const [first, ...others] = [
+    ...loadCharts(recorder.loadSeconds, span),
+    ...(workload ? workloadCharts(recorder, span, workload) : []),
+  ];
   return {
     span,
     shadedSpans: unrecorded(recorder, span),
+    // Where there is little room, a chart says more than the names of the faults that are marked in it.
     panels: [
-      { type: "rows", title: "Faults", rows: [faultRow(recorder, span)] },
-      ...loadCharts(recorder.loadSeconds, span),
-      ...(workload ? workloadCharts(recorder, span, workload) : []),
+      ...(first ? [first] : []),
+      ...(faults.marks?.length ? [{ type: "rows", title: "Faults", rows: [faults] } as const] : []),
+      ...others,
       chart("Reconciliation lag", "ms", series("lagMs", "mean", { tone: "leaving", filled: true })),
       chart("Stale status", "ms", series("staleMs", "the oldest", { tone: "warn", filled: true })),
     ],

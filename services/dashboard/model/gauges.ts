@@ -3,6 +3,7 @@ import { groupBy, sum } from "#base/collections";
 import type { ContainerUsage } from "#record/recorder/container-usage";
 import type { Gauges } from "#record/recorder/time-series";
 import { samplesNamed } from "#telemetry/exposition";
+import { canServe, totalIn } from "../pod-states.ts";
 import type { Amount, WorkloadRow } from "../protocol.ts";
 import type { PageModel } from "./page-model.ts";
 
@@ -14,7 +15,7 @@ export const KEPT_MINUTES = 15;
 /** Without a row, each gauge has a gap. */
 export const workloadGauges = (row: WorkloadRow | null): Gauges => ({
   desired: row?.desired,
-  ready: row ? (row.counts.good ?? 0) : undefined,
+  ready: row ? totalIn(row.counts, canServe) : undefined,
   reported: row?.reported,
   target: row?.hpa?.cpu?.target,
   seen: row?.hpa?.cpu?.seen,

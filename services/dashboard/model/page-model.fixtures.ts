@@ -53,5 +53,6 @@ export function aPageModel({ nodes, pods }) {
     undefined,
     deploymentSummary(storedObject(deployments, "web", { spec: { replicas: pods } })),
   );
+  model.setListed();
   return model;
 }

@@ -80,8 +80,8 @@ export class HollowComponents {
       handlers: {
         injectFault: (injection) => runtime.inject(injection),
         setPodsFrozen: (frozen) => runtime.freeze(frozen),
-        // Scripted usage is not a measurement, so none of it goes into a drill's record.
-        listContainers: () => [],
+        // Scripted usage is not a measurement, so the readings have none.
+        listContainers: () => runtime.injectedContainers(),
       },
       kill: () => {
         runtime.kill();

@@ -7,6 +7,7 @@ import {
   type ContainerStatusInit,
   type ResourcesInit,
 } from "#proto/node";
+import { faultsAfter, type ContainerReading } from "#protocol/messages/container-reading";
 import type { Injection } from "#protocol/messages/faults";
 import {
   cpuMillisOf,
@@ -28,6 +29,7 @@ export interface HollowContainerDeps {
 export class HollowContainer {
   status: ContainerStatus;
   cpuSeconds = 0;
+  injected: ContainerReading["injected"];
   private accruedAtMs: number;
   private timer: Timer | undefined;
   private exitOnStop: ScheduledExit | undefined;
@@ -98,6 +100,7 @@ export class HollowContainer {
       injected.leak = { bytesPerSecond: fault.bytesPerSecond, sinceMs: nowMs, earlierBytes };
     }
     this.behaviour = { ...this.behaviour, injected };
+    this.injected = faultsAfter(this.injected, fault.type);
     this.scheduleExit();
   }
 

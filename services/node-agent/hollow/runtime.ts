@@ -1,6 +1,7 @@
 import { realMs } from "#base/time";
 import { sleepMsOf } from "#images/hook-sleep";
 import * as pb from "#proto/node";
+import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 import { refusal } from "#transport/rpc";
 import { CPU_ANNOTATION, memoryBytesOf, parseCpu, SIGKILL_EXIT_CODE } from "./behaviour.ts";
@@ -46,6 +47,19 @@ export class HollowRuntime extends InMemoryRuntime {
     return new pb.ExecResult({
       exitCode: await Promise.race([slept.then(() => 0), exited.then(() => SIGKILL_EXIT_CODE)]),
     });
+  }
+
+  /** The running containers that have a fault injected. */
+  injectedContainers(): ContainerReading[] {
+    const atMs = this.containerDeps.clock.now().epochMs;
+    const noUsage = { cpuMs: 0, cpuPeriods: 0, throttledPeriods: 0, starvedMs: 0, memoryBytes: 0 };
+    return [...this.pods.values()].flatMap(({ status: { podUid }, containers }) =>
+      containers.flatMap(({ status: { id, name, startedAtMs, exit }, injected }) =>
+        injected && !exit
+          ? { id, podUid, name, atMs, startedAtMs, program: "hollow", injected, ...noUsage }
+          : [],
+      ),
+    );
   }
 
   usage(): pb.NodeUsage {

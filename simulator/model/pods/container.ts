@@ -3,7 +3,7 @@ import { UserError } from "#base/errors";
 import { realMs } from "#base/time";
 import { ANY_PROCESS_HELP, injectionOf } from "#faults/injections";
 import type { ContainerExitInit, ContainerSpec, ResourcesInit } from "#proto/node";
-import { faultsAfter, type ContainerReading } from "#protocol/messages/container-reading";
+import { faultsAfter } from "#protocol/messages/container-reading";
 import type { Injection } from "#protocol/messages/faults";
 import { itemMsOf, plannedExitOf, type StandInSetup } from "#protocol/messages/stand-in";
 import type { CpuGrant } from "#queueing/cpu";
@@ -57,7 +57,6 @@ export class ModelledContainer extends HollowContainer {
   readonly log = new MemoryLog();
   readonly meter: CpuMeter;
   readonly vouches = new Set<Vouch>();
-  injected: ContainerReading["injected"];
   private readonly app: App;
   private grant: CpuGrant;
   private readonly stoppedFor = new Set<"hung" | "deadlocked" | "frozen">();
