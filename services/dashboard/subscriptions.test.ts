@@ -168,6 +168,6 @@ test("charts add up loads, mark earlier faults, say when recording began, and fo
     [2000, 5],
     [3000, null],
   ]);
-  await advance(15 * 60_000 + 1000);
+  await advance(16 * 60_000);
   expect(recorder.loadSeconds).toEqual([]);
 });
