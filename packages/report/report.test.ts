@@ -473,13 +473,6 @@ test("a table gives only the first reasons of a run with many", () => {
   );
 });
 
-test("the runs of several seeds can be told apart", () => {
-  const seeded = (more) =>
-    runTables([1, 2].map((seed) => aRunResult({ driver: { name: "simulated", seed }, ...more })))[0].rows[2];
-  expect(seeded({})[1]).toBe("drill [simulated], seed 2");
-  expect(seeded({ matrix: { n: 7 }, variables: { n: 7 } }).slice(1, 3)).toEqual(["7", "2"]);
-});
-
 test("the page of a run that never began gives no date and no figure", () => {
   expect(pageOf({ toMs: 0, verdict: "error", error: "missing", checks: [] }, emptyTimeline())).not.toMatch(
     /1970|<dd>|Timeline|No load/,

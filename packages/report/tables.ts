@@ -28,9 +28,6 @@ interface RunTable<R> {
   readonly note?: string;
 }
 
-const hasSeveralSeeds = (runs: readonly RunResult[]): boolean =>
-  new Set(runs.flatMap(({ driver }) => driver?.seed ?? [])).size > 1;
-
 /** The reason why a run did not pass. */
 function reasonFor({ error, doubts, checks }: RunResult): string {
   const expected = checks.flatMap((check) => (check.outcome === "fail" ? `expected ${check.expected}` : []));
@@ -38,20 +35,15 @@ function reasonFor({ error, doubts, checks }: RunResult): string {
   return error ?? doubts[0] ?? (failed.join("; ") || (checks.find(({ doubt }) => doubt)?.doubt ?? ""));
 }
 
-/** The columns that tell a matrix's runs apart: its variables, and the seed if there are several. */
+/** The columns that every table of a matrix starts with. */
 function keyColumns(runs: readonly RunResult[]): {
   heading: string[];
   cellsOf: (run: RunResult) => string[];
 } {
   const variables = union(runs.map(({ matrix }) => Object.keys(matrix)));
-  const hasSeeds = hasSeveralSeeds(runs);
   return {
-    heading: ["verdict", ...variables, ...(hasSeeds ? ["seed"] : [])],
-    cellsOf: (run) => [
-      run.verdict,
-      ...variables.map((name) => variableOf(run, name)),
-      ...(hasSeeds ? [String(run.driver?.seed ?? ABSENT)] : []),
-    ],
+    heading: ["verdict", ...variables],
+    cellsOf: (run) => [run.verdict, ...variables.map((name) => variableOf(run, name))],
   };
 }
 
@@ -84,10 +76,9 @@ function costTable<R extends RunResult>(runs: readonly R[]): RunTable<R> {
 export function runTables<R extends RunResult>(runs: readonly R[]): RunTable<R>[] {
   const inMatrix = ({ matrix }: R): boolean => Object.keys(matrix).length > 0;
   const plain = runs.filter((run) => !inMatrix(run));
-  const hasSeeds = hasSeveralSeeds(plain);
   const rows = plain.map((run) => [
     run.verdict,
-    hasSeeds && run.driver?.seed !== undefined ? `${nameOf(run)}, seed ${run.driver.seed}` : nameOf(run),
+    nameOf(run),
     neverBegan(run) ? ABSENT : lengthText(run, run.clusterMs),
     tallyText(run),
     reasonFor(run),
