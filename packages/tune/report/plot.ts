@@ -6,9 +6,8 @@ import { markup, type Content, type Markup } from "#report/markup";
 import { costText, type Row, type TuneResult } from "./result.ts";
 import { statusText, valueText } from "./text.ts";
 
-const WIDTH = 900;
 const HEIGHT = 380;
-const MARGIN = { left: 78, right: 24, top: 22, bottom: 46 };
+const MARGIN = { left: 70, right: 28, top: 34, bottom: 46 };
 
 type Plotted = Row & { readonly cost: number; readonly goodShare: number };
 
@@ -35,7 +34,13 @@ function shape(x: number, y: number, tone: string, isFilled: boolean): Markup {
   return markup`<rect x="${x - 4}" y="${y - 4}" width="8" height="8" transform="rotate(${turn} ${x} ${y})" style="${paint}"/>`;
 }
 
-const label = (x: number, y: number, anchor: string, text: string, style = "fill: var(--faint)"): Markup =>
+const label = (
+  x: number | string,
+  y: number,
+  anchor: string,
+  text: string,
+  style = "fill: var(--faint)",
+): Markup =>
   markup`<text x="${x}" y="${y}" text-anchor="${anchor}" dominant-baseline="middle" style="font-size: 12px; ${style}">${text}</text>`;
 
 const LEGEND = [
@@ -57,25 +62,22 @@ export function plotOf(result: TuneResult): Content {
   const top = Math.ceil(Math.max(2, ...nines) - 1e-6) + 1;
   const ticks = costTicks(rows.map(({ cost }) => cost));
   const [leftCost = 0, rightCost = 1] = [ticks[0], ticks.at(-1)];
-  const [left, right, bottom] = [MARGIN.left, WIDTH - MARGIN.right, HEIGHT - MARGIN.bottom];
-  const xOf = (cost: number): number =>
-    Math.round(left + ((right - left) * (cost - leftCost)) / (rightCost - leftCost));
+  const bottom = HEIGHT - MARGIN.bottom;
+  // Positions across are percentages, so that the plot fits any width and its text keeps its size.
+  const xOf = (cost: number): string => `${((100 * (cost - leftCost)) / (rightCost - leftCost)).toFixed(1)}%`;
   const yOf = (share: number): number =>
     Math.round(bottom - ((bottom - MARGIN.top) * (Math.min(top, ninesOf(share)) - fewest)) / (top - fewest));
   const rule = (y: number, style: string): Markup =>
-    markup`<path d="M${left} ${y}H${right}" style="${style}"/>`;
+    markup`<line x1="0" x2="100%" y1="${y}" y2="${y}" style="${style}"/>`;
 
   const grid = Array.from({ length: top - fewest + 1 }, (_, index) => {
     const share = fewest + index === top ? 1 : 1 - 10 ** -(fewest + index);
-    return [
-      rule(yOf(share), "stroke: var(--line)"),
-      label(left - 10, yOf(share), "end", formatGoodShare(share)),
-    ];
+    return [rule(yOf(share), "stroke: var(--line)"), label(-10, yOf(share), "end", formatGoodShare(share))];
   });
   const target = targetShare !== undefined && [
     rule(yOf(targetShare), "stroke: var(--warn); stroke-dasharray: 6 4; stroke-width: 1.5"),
     label(
-      right,
+      "100%",
       // Beneath the lowest line are the labels of costs.
       yOf(targetShare) + (yOf(targetShare) > bottom - 11 ? -11 : 11),
       "end",
@@ -90,7 +92,7 @@ export function plotOf(result: TuneResult): Content {
       costText(row.cost, result),
       [statusText(row), row.why].filter(Boolean).join(": "),
     ];
-    return markup`<g><title>${title.join("\n")}</title>${shape(xOf(row.cost), yOf(row.goodShare), toneOf(row), row.figures !== undefined)}</g>`;
+    return markup`<g><title>${title.join("\n")}</title><svg x="${xOf(row.cost)}" overflow="visible">${shape(0, yOf(row.goodShare), toneOf(row), row.figures !== undefined)}</svg></g>`;
   });
   const marked = (
     [
@@ -109,9 +111,10 @@ export function plotOf(result: TuneResult): Content {
       markup`<svg width="14" height="12" aria-hidden="true">${shape(7, 6, tone, isFilled)}</svg> ${text} &nbsp; `,
   );
   const costName = COST_NAMES[result.minimize];
-  return markup`<div class="scrolls"><svg viewBox="0 -8 ${WIDTH} ${HEIGHT + 8}" role="img" aria-label="Good requests against ${costName}" style="width: 100%; min-width: 720px; max-height: 460px">
-${grid}${ticks.map((cost) => label(xOf(cost), bottom + 16, "middle", costText(cost, result)))}
-${label((left + right) / 2, HEIGHT - 8, "middle", costName)}${label(left - 10, 2, "end", "good requests")}${target}${points}${marked}</svg></div>
+  const costLabels = ticks.map((cost) => label(xOf(cost), bottom + 16, "middle", costText(cost, result)));
+  return markup`<div style="padding: 0 ${MARGIN.right}px 0 ${MARGIN.left}px"><svg width="100%" height="${HEIGHT}" overflow="visible" role="img" aria-label="Good requests against ${costName}">
+${grid}<svg class="ticks" overflow="visible">${costLabels}</svg>
+${label("50%", HEIGHT - 8, "middle", costName)}${label(-MARGIN.left, 4, "start", "good requests")}${target}${points}${marked}</svg></div>
 <p class="faint">${legend}</p>
 <p class="faint">A run that was stopped is drawn at its projected cost, and at the best share that it could still have reached.</p>`;
 }
