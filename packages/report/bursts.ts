@@ -19,7 +19,7 @@ import { fastForwardedMs, timeFormatterOf } from "./wording.ts";
 export interface Burst extends Window {
   readonly load: string;
   readonly phase?: string;
-  /** Set if the drill expects requests to fail in that phase. */
+  /** Set if the drill expects failures in that phase. */
   readonly isExpected?: boolean;
   /** The burst's length in cluster time. Set if a fast-forward made that longer than its real time. */
   readonly clusterMs?: number;
@@ -111,7 +111,7 @@ export function burstsOf(record: Pick<RunRecord, "fromMs" | "timeline" | "checks
     .sort((a, b) => a.fromMs - b.fromMs);
 }
 
-export const EXPECTED_BURST_NOTE = "The drill expects requests to fail in this phase";
+export const EXPECTED_BURST_NOTE = "The drill expects failures in this phase";
 
 export function burstHeadline({ failed, load, failuresByCause, clusterMs: ms, fromMs, toMs }: Burst): string {
   const length =

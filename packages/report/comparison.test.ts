@@ -37,10 +37,19 @@ test.each([
   [{ type: "errorRate", atLeast: 0, atMost: 0.5 }, false],
   [{ type: "errorRate", atMost: 0.5, load: "from 1" }, false],
   [{ type: "failedRequests", equals: 0 }, false],
-  [{ type: "restarts", atLeast: 1 }, false],
+  [{ type: "restarts", atLeast: 1, of: "deploy/web" }, true],
+  [{ type: "oomKills", equals: 1 }, true],
+  [{ type: "restarts", atMost: 1 }, false],
+  [{ type: "nodes", atLeast: 1 }, false],
 ])("whether %j means its phase to fail is read from the judge's words", (expectation, wanted) => {
   const input = { timeline: aTimeline(), window: { fromMs: 0, toMs: 1 } };
-  expect(expectsFailures(evaluate(expectation, input))).toBe(wanted);
+  expect(expectsFailures([evaluate(expectation, input)])).toBe(wanted);
+});
+
+test("a phase whose requests must survive its restarts is not meant to fail", () => {
+  expect(
+    expectsFailures([{ expected: "restarts at least 1" }, { expected: "failed requests at most 0" }]),
+  ).toBe(false);
 });
 
 test("a phase that is meant to fail does not give the fixed run the worse error rate", () => {
@@ -49,14 +58,14 @@ test("a phase that is meant to fail does not give the fixed run the worse error 
   const comparison = comparisonOf(unfixed, fixed);
   expect(rowOf(comparison, "error rate")).toEqual(["error rate", "2%", "0%", "-2 points"]);
   expect(comparison.note).toContain(
-    `cover only the phase "mended", as the drill expects requests to fail in the phase "broken"`,
+    `cover only the phase "mended", as the drill expects failures in the phase "broken"`,
   );
   expect(comparison.phases.map(({ title, rows }) => [title, ...rows[2]])).toEqual([
     ["broken (meant to fail)", "error rate", "1%", "9%", "+8 points"],
     ["mended", "error rate", "2%", "0%", "-2 points"],
   ]);
   expect(fixed.figures).toContainEqual({ name: "failed", value: 90, unit: "count" });
-  expect(summaryOf(fixed)).toContain("The drill expects requests to fail in this phase.");
+  expect(summaryOf(fixed)).toContain("The drill expects failures in this phase.");
 });
 
 test("its outage counts neither in the least available pods, nor in a matrix", () => {

@@ -75,6 +75,6 @@ export function headlineOf(
     : "";
   return {
     figures: runs.map((run) => (run.otherPhases ?? run).figures),
-    note: `These figures ${scope} expects requests to fail in ${phasesText(failing)}.${rest}`,
+    note: `These figures ${scope} expects failures in ${phasesText(failing)}.${rest}`,
   };
 }
