@@ -57,7 +57,7 @@ export function writeOutputs(result: CheckResult, out: string): string {
   const { record, scorecard, gate, isGated, findings, fix } = result;
   const sections = [...gateSectionsOf(result), ...laterSectionsOf(result)];
   const lead = [
-    isGated && section(`Gate: ${gate.verdict}`, list([gateTally(gate)])),
+    isGated && section(`Gate: ${gate.verdict}. This decides the exit code.`, list([gateTally(gate)])),
     sections.map(({ title, lines }) => section(title, list(lines))),
   ];
   const run = new ReportFolder(out).write(record, (report, assets) =>

@@ -115,8 +115,9 @@ function cautionsOn({ today, winner }: Pick<TuneResult, "today" | "winner">, { s
   const figureOf = (name: string): number =>
     winner?.figures?.find((figure) => figure.name === name)?.value ?? 0;
   const atEdge = settings.filter(
-    ({ values, safer }, axis) =>
+    ({ name, values, safer }, axis) =>
       safer !== "unknown" &&
+      !(/replicas/i.test(name) && winner?.values[axis] === 1) &&
       values.length > 1 &&
       winner?.values[axis] === values.at(safer === "higher" ? 0 : -1),
   );
