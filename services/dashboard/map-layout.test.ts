@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { drawingOf, groupsOf, withNeighbours } from "./map-layout.ts";
+import { COMPACT, drawingOf, FULL, groupsOf, withNeighbours } from "./map-layout.ts";
 
 const svc = (name) => `Service/a/${name}`;
 const deploy = (name) => `Deployment/a/${name}`;
@@ -32,10 +32,21 @@ const RING = [
 ];
 
 test.each([2000, 400])("calls that go round in a circle are drawn within a width of %i", (width) => {
-  const drawing = drawingOf(groupsOf(keysOf(RING), RING)[0], width);
+  const drawing = drawingOf(groupsOf(keysOf(RING), RING)[0], FULL, width);
   expect(drawing.width).toBeLessThanOrEqual(width);
   expect(drawing.width > drawing.height).toBe(width === 2000);
   expect(drawing.arrows.map(({ path }) => /^M[-\d. C]+$/.test(path))).toEqual([true, true, true, true]);
+});
+
+test("60 workloads that call each other are no wider than a laptop, and at most two screens high", () => {
+  const names = Array.from({ length: 60 }, (_, index) => `service-${index}`);
+  const links = names.flatMap((name, index) => [
+    selects(name),
+    ...(index === 0 ? [] : [link(deploy(names[Math.floor((index - 1) / 3)]), svc(name))]),
+  ]);
+  const { width, height } = drawingOf(groupsOf(keysOf(links), links)[0], COMPACT, 1240);
+  expect(width).toBeLessThan(1240);
+  expect(height).toBeLessThan(2 * 700);
 });
 
 test("a search keeps what calls the found object and what it calls, with their whole boxes", () => {

@@ -3,14 +3,10 @@ import { Graph, layout, type EdgeLabel, type GraphLabel, type NodeLabel, type Po
 import { groupBy } from "#base/collections";
 import { LOAD_KIND, objectOfKey } from "./keys.ts";
 import { titleOf } from "./page-state.ts";
-import type { LinkRow } from "./protocol.ts";
+import { LOAD_TARGETS, type LinkRow } from "./protocol.ts";
 import { byName } from "./search.ts";
 
-export const ROW_HEIGHT = 42;
-const BOX_WIDTH = { min: 168, max: 300, perCharacter: 7.4, padding: 38 };
-/** With more arrows than this in a group, each label has one line, and none if its link is quiet. */
-const MAX_ROOMY_ARROWS = 12;
-const LABEL_SIZES = { roomy: { width: 88, height: 34 }, dense: { width: 72, height: 16 } };
+const ROW_HEIGHT = 42;
 const MARGIN = 4;
 
 type Link = Pick<LinkRow, "key" | "from" | "to" | "basis">;
@@ -94,16 +90,50 @@ export interface Arrow {
 export interface Drawing {
   readonly width: number;
   readonly height: number;
-  readonly isDense: boolean;
   readonly boxes: readonly (Box & { readonly place: Rectangle })[];
   readonly arrows: readonly Arrow[];
 }
 
-function widthOf({ rows }: Box): number {
-  const { min, max, perCharacter, padding } = BOX_WIDTH;
-  const longest = Math.max(...rows.map((key) => titleOf(key).length));
-  return Math.round(Math.min(max, Math.max(min, padding + perCharacter * longest)));
+interface Size {
+  readonly width: number;
+  readonly height: number;
 }
+
+/** The measures of one way to draw the map. They must agree with map.css. */
+export interface MapStyle {
+  readonly sizeOf: (box: Box) => Size;
+  /** How far below the top of its box an arrow meets a row from the side. */
+  readonly portOffsetOf: (row: number) => number;
+  readonly label: Size;
+  readonly gaps: Pick<GraphLabel, "nodesep" | "edgesep" | "ranksep">;
+}
+
+/** Each row has its name, and a line on its health. */
+export const FULL: MapStyle = {
+  sizeOf({ rows }) {
+    // The first row also has the namespace.
+    const lengths = rows.map((key, index) => titleOf(key).length + (index ? 0 : objectOfKey(key).namespace.length));
+    return { width: Math.round(Math.min(300, Math.max(186, 40 + 7.4 * Math.max(...lengths)))), height: ROW_HEIGHT * rows.length };
+  },
+  portOffsetOf: (row) => ROW_HEIGHT * (row + 0.5),
+  label: { width: 88, height: 34 },
+  gaps: { nodesep: 12, edgesep: 8, ranksep: 32 },
+};
+
+/** In the compact style, a workload goes by its name alone. */
+export const compactTitleOf = (key: string): string =>
+  [LOAD_KIND, "Clients", ...Object.keys(LOAD_TARGETS)].includes(objectOfKey(key).kind) ? titleOf(key) : objectOfKey(key).name;
+
+/** A box is one line: a mark for each of its rows, and the name of the last. */
+export const COMPACT: MapStyle = {
+  sizeOf: ({ id, rows }) => ({
+    width: Math.round(22 * rows.length + 8 + Math.min(200, 6.6 * compactTitleOf(id).length)),
+    height: 22,
+  }),
+  portOffsetOf: () => 11,
+  label: { width: 44, height: 14 },
+  gaps: { nodesep: 6, edgesep: 2, ranksep: 20 },
+};
 
 const around = ({ x = 0, y = 0, width = 0, height = 0 }: NodeLabel | EdgeLabel): Rectangle => ({
   left: x - width / 2,
@@ -115,6 +145,7 @@ const around = ({ x = 0, y = 0, width = 0, height = 0 }: NodeLabel | EdgeLabel):
 /** A curve through the points that leaves and meets each along the direction of the layout. */
 function curveThrough(points: readonly Point[], isAcross: boolean): string {
   return points
+    .filter(({ x, y }, index) => x !== points[index - 1]?.x || y !== points[index - 1]?.y)
     .map(({ x, y }, index) => {
       const last = points[index - 1];
       if (!last) return `M${x} ${y}`;
@@ -126,23 +157,15 @@ function curveThrough(points: readonly Point[], isAcross: boolean): string {
     .join("");
 }
 
-function drawn({ boxes, links }: Group, isAcross: boolean): Drawing {
-  const isDense = links.length > MAX_ROOMY_ARROWS;
+function drawn({ boxes, links }: Group, style: MapStyle, isAcross: boolean): Drawing {
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ multigraph: true });
-  const spacing = {
-    nodesep: 12,
-    edgesep: isDense ? 4 : 8,
-    ranksep: isDense ? 56 : 32,
-    marginx: MARGIN,
-    marginy: MARGIN,
-  };
-  graph.setGraph({ rankdir: isAcross ? "LR" : "TB", ...spacing });
+  graph.setGraph({ rankdir: isAcross ? "LR" : "TB", marginx: MARGIN, marginy: MARGIN, ...style.gaps });
   const boxOf = new Map(boxes.flatMap((box) => box.rows.map((key) => [key, box] as const)));
   const idOf = (key: string): string => boxOf.get(key)?.id ?? key;
   for (const box of boxes)
-    graph.setNode(box.id, { width: widthOf(box), height: ROW_HEIGHT * box.rows.length });
+    graph.setNode(box.id, { ...style.sizeOf(box) });
   for (const { key, from, to } of links)
-    graph.setEdge(idOf(from), idOf(to), { ...LABEL_SIZES[isDense ? "dense" : "roomy"], labelpos: "c" }, key);
+    graph.setEdge(idOf(from), idOf(to), { ...style.label, labelpos: "c" }, key);
   layout(graph);
 
   /** Where an arrow meets a row, on the side that faces the arrow's next point. */
@@ -150,7 +173,13 @@ function drawn({ boxes, links }: Group, isAcross: boolean): Drawing {
     const { left, top, width, height } = around(graph.node(idOf(key)));
     if (!isAcross) return { x: left + width / 2, y: next.y < top ? top : top + height };
     const row = boxOf.get(key)?.rows.indexOf(key) ?? 0;
-    return { x: next.x < left ? left : left + width, y: top + ROW_HEIGHT * (row + 0.5) };
+    return { x: next.x < left ? left : left + width, y: top + style.portOffsetOf(row) };
+  };
+  /** The point at which an arrow has passed the widest box of its port's column, and may begin to bend. */
+  const stubOf = (key: string, port: Point): Point[] => {
+    const { x = 0 } = graph.node(idOf(key));
+    const widths = boxes.map(({ id }) => graph.node(id)).flatMap((node) => (node.x === x ? node.width : []));
+    return isAcross ? [{ x: x + (Math.sign(port.x - x) * Math.max(...widths)) / 2, y: port.y }] : [];
   };
   const arrows = links.map(({ key, from, to }): Arrow => {
     const edge = graph.edge(idOf(from), idOf(to), key);
@@ -167,22 +196,21 @@ function drawn({ boxes, links }: Group, isAcross: boolean): Drawing {
             { x: x + half, y },
           ])
         : bends;
-    return { key, path: curveThrough([start, ...points, end], isAcross), label };
+    return { key, path: curveThrough([start, ...stubOf(from, start), ...points, ...stubOf(to, end), end], isAcross), label };
   });
   const { width = 0, height = 0 } = graph.graph();
   return {
     width,
     height,
-    isDense,
     arrows,
     boxes: boxes.map((box) => ({ ...box, place: around(graph.node(box.id)) })),
   };
 }
 
 /** Draws a group from left to right, or from the top down if that needs less scrolling sideways. */
-export function drawingOf(group: Group, maxWidth: number): Drawing {
-  const across = drawn(group, true);
+export function drawingOf(group: Group, style: MapStyle, maxWidth: number): Drawing {
+  const across = drawn(group, style, true);
   if (across.width <= maxWidth) return across;
-  const down = drawn(group, false);
+  const down = drawn(group, style, false);
   return down.width <= Math.max(maxWidth, across.width / 2) ? down : across;
 }

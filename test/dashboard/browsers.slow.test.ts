@@ -10,6 +10,8 @@ import { locatorsOf, shows } from "./locators.ts";
 import { simulatedPage } from "./simulated-page.ts";
 
 const { KUBEDRILL_SCREENSHOTS: SCREENSHOTS } = process.env;
+/** Playwright adds the style `body {}` for a screenshot, and Firefox reports that the page refuses it. */
+const SCREENSHOT_STYLE = "sha256-YjaKGiklmzC6wjXA513HAMmzus8VE61XCOT+SmwNZWA=";
 const RAW_ERROR = /ECONN|Failed to fetch|NetworkError|socket hang up|undefined|NaN/;
 
 /** A Deployment and its Service. Its variables name the Services that it calls. */
@@ -49,6 +51,10 @@ async function reportCalls(cluster, from, to, count) {
   cluster.calls.proxy = [...(cluster.calls.proxy ?? []), call];
 }
 
+/** The second click of a double click. */
+const clickAgain = (locator) =>
+  locator.evaluate((button) => button.dispatchEvent(new MouseEvent("click", { detail: 2, bubbles: true, cancelable: true })));
+
 describe.each(BROWSERS)("in %s", (browserName) => {
   let browser;
   beforeAll(async () => (browser = await launchBrowser(browserName)));
@@ -61,7 +67,7 @@ describe.each(BROWSERS)("in %s", (browserName) => {
       const text = await page.locator("body").innerText();
       await page.close();
       expect(text).not.toMatch(RAW_ERROR);
-      expect(errors.filter((error) => !/^Failed to load resource|ws:\/\//.test(error))).toEqual([]);
+      expect(errors.filter((error) => !(SCREENSHOTS && error.includes(SCREENSHOT_STYLE)))).toEqual([]);
     });
     return { page, ...locatorsOf(page) };
   }
@@ -74,7 +80,7 @@ describe.each(BROWSERS)("in %s", (browserName) => {
       await page.setViewportSize(viewport);
       const faults = () =>
         page.evaluate(() =>
-          [...document.querySelectorAll("body, main, .cluster, .card, .tc-key > span")]
+          [...document.querySelectorAll("body, main, .cluster, .card, .problems > ul, .tc-key > span")]
             .filter(({ scrollWidth, clientWidth }) => scrollWidth > clientWidth + 1)
             .map(({ tagName, className }) => `${tagName}.${className}`),
         );
@@ -91,10 +97,11 @@ describe.each(BROWSERS)("in %s", (browserName) => {
     const cluster = await shop();
     const { page, region, button, onMap, headline } = await visit(cluster);
     await shows(headline(), "No problems found");
-    await button("Send").dblclick();
+    // The clicks of one double click may come before the load has started, or the second after it.
+    await button("Send").evaluate((send) => [send.click(), send.click()]);
     const load = page.getByRole("listitem", { name: "load on svc/web:80/ in shop" });
     await shows(load, /in shop 60\/s, \d+ s left.*none fails/);
-    expect((await cluster.control.loadsAfter(0)).running).toHaveLength(1);
+    await clickAgain(button("Send"));
     await checkLayouts(page, "healthy");
     const chart = await region("Requests and errors").boundingBox();
     expect(chart.y + chart.height).toBeLessThan(VIEWPORTS.at(-1).height - 32);
@@ -108,6 +115,7 @@ describe.each(BROWSERS)("in %s", (browserName) => {
     await shows(region("Why"), "selects no pod");
     await checkLayouts(page, "typo");
 
+    expect((await cluster.control.loadsAfter(0)).running).toHaveLength(1);
     await button("Stop load on svc/web:80/").click();
     await shows(load, "of its requests failed. The Service has no endpoint");
     expect(await focused(page)).toBe("load on svc/web:80/ in shop");
@@ -139,12 +147,13 @@ describe.each(BROWSERS)("in %s", (browserName) => {
     await onMap(/^svc\/cart in shop: (1 of 1 endpoint cannot answer|0 of 1 endpoint ready)/).waitFor();
 
     const other = ["node-1", "node-2"].find((name) => name !== spec.nodeName);
-    await nodeCard(other).getByRole("button", { name: /^Kill/ }).dblclick();
+    await nodeCard(other).getByRole("button", { name: /^Kill/ }).click();
+    await clickAgain(nodeCard(other).getByRole("button", { name: /^Start/ }));
     await shows(page.getByRole("group", { name: "Nodes by state" }), "2 of 3 ready");
     await shows(page.getByRole("group", { name: "Pods by state" }), /\d on a lost node/);
     await shows(region("Problems"), `node/${other}: Killed, still Ready to Kubernetes`);
-    expect((await cluster.control.status()).faults.map(({ verb }) => verb)).toEqual(["inject hang", "kill"]);
     await checkLayouts(page, "broken");
+    expect((await cluster.control.status()).faults.map(({ verb }) => verb)).toEqual(["inject hang", "kill"]);
   });
 
   test("the map shows who calls whom, and a link is broken and healed on it by keyboard", async () => {
@@ -288,7 +297,7 @@ describe.each(BROWSERS)("in %s", (browserName) => {
     await shows(region("Workloads"), /^60 workloads 1 with a problem.*Showing 8 of 60/);
     const rows = region("Workloads").getByRole("toolbar").getByRole("button");
     await shows(rows.first(), "zz-migrate");
-    await shows(region("Traffic"), "30 not shown");
+    await shows(region("Traffic"), "31 not shown");
     await checkLayouts(page, "sixty");
     const overlaps = await page.locator(".map-box, .map-label > button").evaluateAll((elements) => {
       const boxes = elements.map((element) => element.getBoundingClientRect());
@@ -298,8 +307,9 @@ describe.each(BROWSERS)("in %s", (browserName) => {
     });
     expect(overlaps).toBe(0);
     await button("Enlarge").click();
-    await onMap(/^deploy\/payments-5 /).click();
     await checkLayouts(page, "sixty-large");
+    await onMap(/^deploy\/payments-5 /).click();
+    await checkLayouts(page, "sixty-open");
     await button("Close").click();
     await button("Enlarge").click();
 

@@ -25,7 +25,7 @@ function Contents({
   );
   switch (type) {
     case "pod":
-      return <PodPanel uid={key} large={live.summarized} />;
+      return <PodPanel uid={key} row={live.pods.get(key)} large={live.summarized} />;
     case "workload": {
       const row = live.workloads.get(key);
       return <Panel {...named}>{row ? <WorkloadPanel row={row} live={live} /> : gone}</Panel>;

@@ -2,7 +2,7 @@
 import { useEffect, useState } from "preact/hooks";
 
 /** `open` is the selection, `chart` the workload in the charts, `send` the load's target, and the rest are filters. */
-type Parameter = "open" | "chart" | "minutes" | "send" | "map" | "only" | "find" | "all" | "node";
+type Parameter = "open" | "chart" | "minutes" | "send" | "map" | "only" | "large" | "find" | "all" | "node";
 
 export type Parameters = Partial<Record<Parameter, string>>;
 

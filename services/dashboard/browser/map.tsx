@@ -1,33 +1,25 @@
 // The map of who calls whom.
 import type { JSX } from "preact";
-import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { rateText } from "../causes.ts";
 import { loadKey, objectOfKey, OTHER_CLIENTS } from "../keys.ts";
-import { drawingOf, groupsOf, ROW_HEIGHT, withNeighbours, type Group } from "../map-layout.ts";
-import { titleOf, type PageState, type Trust } from "../page-state.ts";
-import { linkTitle, type Selection } from "../problems.ts";
-import type { Health, LinkRow } from "../protocol.ts";
+import { groupsOf, withNeighbours, type Group } from "../map-layout.ts";
+import { titleOf, type PageState } from "../page-state.ts";
 import { matches } from "../search.ts";
 import { isProblem } from "../tones.ts";
-import { ArrowGroup, Search, usePageActions } from "./controls.tsx";
+import { ArrowGroup, Search } from "./controls.tsx";
 import { setParameters, useParameters } from "./location.tsx";
-import { healthWords, Mark, useLooks } from "./status.tsx";
+import { ArrowHeads, GroupDrawing, type Item } from "./map-group.tsx";
 
 /** With more boxes than this, the map can be searched, and leaves out the healthy ones that have no arrow. */
 const FEW_BOXES = 9;
+/** More boxes than this are drawn in the compact style. */
+const MAX_FULL_BOXES = 12;
 const MAX_BOXES = 200;
 /** The width is taken in steps of this, so that a resize seldom lays the map out again. */
 const WIDTH_STEP = 20;
-const ARROW_TONES = ["good", "busy", "warn", "bad", "idle"];
-
-interface Item {
-  readonly health: Health;
-  readonly opens?: Selection;
-  readonly source?: keyof Trust;
-  /** Replaces the health's text, which is on its arrow. */
-  readonly note?: string;
-  readonly runsAs?: string;
-}
+/** These seldom have traffic, so they are drawn only with an arrow, or when all is asked for. */
+const SHORT_LIVED_KINDS = ["Job", "CronJob", "ScaledJob", "Pod"];
 
 function itemsIn({ services, workloads, links, overview }: PageState): Map<string, Item> {
   const items = new Map<string, Item>();
@@ -49,131 +41,11 @@ function itemsIn({ services, workloads, links, overview }: PageState): Map<strin
   return items;
 }
 
-interface GroupProps {
-  readonly group: Group;
-  readonly width: number;
-  readonly items: ReadonlyMap<string, Item>;
-  readonly links: ReadonlyMap<string, LinkRow>;
-  readonly selected?: string;
-  readonly isFirst: boolean;
-}
-
-function GroupDrawing({ group, width, items, links, selected, isFirst }: GroupProps): JSX.Element {
-  const { select } = usePageActions();
-  const looks = { objects: useLooks(), processes: useLooks("processes") };
-  const [pointed, setPointed] = useState<string | undefined>(undefined);
-  const shape = JSON.stringify([group.boxes, group.links.map(({ key }) => key)]);
-  const drawing = useMemo(() => drawingOf(group, width), [shape, width]);
-  const { isDense } = drawing;
-  const ofInterest = drawing.boxes.find(({ rows }) => rows.includes(pointed ?? selected ?? ""))?.rows;
-  const arrows = drawing.arrows.flatMap((arrow) => {
-    const link = links.get(arrow.key);
-    if (!link) return [];
-    const isAside = isDense && ofInterest && !ofInterest.includes(link.from) && !ofInterest.includes(link.to);
-    const look = looks.processes(link.health.tone);
-    const classes = `${look.class} ${link.flows.length > 0 ? "flowing" : ""} ${isAside && !isProblem(link.health) ? "aside" : ""}`;
-    return { ...arrow, link, look, classes };
-  });
-  const inReadingOrder = drawing.boxes.toSorted(
-    (a, b) => a.place.left - b.place.left || a.place.top - b.place.top,
-  );
-  return (
-    <div class="map-group" style={{ width: `${drawing.width}px`, height: `${drawing.height}px` }}>
-      <svg width={drawing.width} height={drawing.height} aria-hidden="true">
-        {arrows.map(({ key, path, look, classes }) => (
-          <path
-            key={key}
-            d={path}
-            class={`arrow ${classes}`}
-            marker-end={`url(#head-${look.class.split(/[- ]/)[1]})`}
-          />
-        ))}
-      </svg>
-      {inReadingOrder.map(({ id, rows, place }, boxIndex) => [
-        <div key={id} class="map-box" style={inPixels(place)}>
-          {rows.map((key, index) => {
-            const { health, opens, source = "objects", note, runsAs } = items.get(key) as Item;
-            const look = looks[source](health.tone);
-            const { namespace } = objectOfKey(key);
-            const words = `${titleOf(key)}${namespace && ` in ${namespace}`}: ${healthWords(health, look)}${runsAs ? ` (${runsAs})` : ""}`;
-            return (
-              <button
-                key={key}
-                class={look.class}
-                style={{ height: `${ROW_HEIGHT}px` }}
-                tabIndex={isFirst && boxIndex + index === 0 ? 0 : -1}
-                aria-label={words}
-                aria-current={key === selected}
-                title={words}
-                onClick={() => opens && select(opens)}
-                onPointerEnter={() => setPointed(key)}
-                onPointerLeave={() => setPointed(undefined)}
-              >
-                <Mark look={look} />
-                <span class="name">
-                  <strong>{titleOf(key)}</strong> <small>{index === 0 && namespace}</small>
-                </span>
-                <small class="note">
-                  {note ?? health.text}
-                  {runsAs && ` · ${runsAs}`}
-                </small>
-              </button>
-            );
-          })}
-        </div>,
-        ...arrows
-          .filter(({ link }) => rows.includes(link.from))
-          .map(({ key, link, look, classes, label }) => (
-            <span key={key} class="map-label" style={inPixels(label)}>
-              <button
-                class={classes}
-                tabIndex={-1}
-                aria-label={`link ${linkTitle(link)}: ${healthWords(link.health, look)}`}
-                aria-current={key === selected}
-                title={`${linkTitle(link)}: ${healthWords(link.health, look)}`}
-                onClick={() => select({ type: "link", key })}
-              >
-                {isDense ? shortLabel(link) : link.label}
-              </button>
-            </span>
-          )),
-      ])}
-    </div>
-  );
-}
-
-function shortLabel({ label, health, unmeasured }: LinkRow): string {
-  if (health.tone === "idle") return unmeasured ? "?" : "0";
-  return label.split("\n")[0] ?? "";
-}
-
-const inPixels = (place: object): Record<string, string> =>
-  Object.fromEntries(Object.entries(place).map(([name, value]) => [name, `${String(value)}px`]));
-
-const ArrowHeads = (): JSX.Element => (
-  <svg class="arrow-heads" aria-hidden="true">
-    {ARROW_TONES.map((tone) => (
-      <marker
-        id={`head-${tone}`}
-        class={`tc-${tone}`}
-        markerUnits="userSpaceOnUse"
-        markerWidth="9"
-        markerHeight="9"
-        refX="8"
-        refY="4.5"
-        orient="auto"
-      >
-        <path d="M0 0L9 4.5L0 9z" />
-      </marker>
-    ))}
-  </svg>
-);
-
 export function TrafficMap({ live, selected }: { live: PageState; selected?: string }): JSX.Element {
-  const { map: query = "", only = "" } = useParameters();
+  const { map: query = "", only = "", large } = useParameters();
   const frame = useRef<HTMLDivElement>(null);
   const [width, setWidth] = useState(0);
-  const [isLarge, setLarge] = useState(false);
+  const isLarge = large !== undefined;
   useLayoutEffect(() => {
     const measure = (): void =>
       setWidth(WIDTH_STEP * Math.floor((frame.current?.offsetWidth ?? 0) / WIDTH_STEP - 1));
@@ -201,13 +73,14 @@ export function TrafficMap({ live, selected }: { live: PageState; selected?: str
       [...kept],
       links.filter(({ from, to }) => kept.has(from) && kept.has(to)),
     );
-  } else if (isBig && only !== "all") {
-    const matters = (key: string): boolean => troubled.has(key) || key === selected;
+  } else if (only !== "all") {
+    const matters = (key: string): boolean => !SHORT_LIVED_KINDS.includes(objectOfKey(key).kind) && (!isBig || troubled.has(key) || key === selected);
     groups = groups.filter(
       ({ boxes, links }) => links.length > 0 || boxes.some(({ rows }) => rows.some(matters)),
     );
   }
   const isTooMany = boxCount(groups) > MAX_BOXES;
+  const isCompact = boxCount(groups) > MAX_FULL_BOXES;
   const hidden = boxCount(allGroups) - boxCount(groups);
 
   // Only the map is scrolled, as the user may have chosen the object far below it.
@@ -230,7 +103,7 @@ export function TrafficMap({ live, selected }: { live: PageState; selected?: str
       : "There is no Service or workload yet.";
   return (
     <div class={`map-frame ${isLarge ? "large" : ""}`} ref={frame}>
-      {(isBig || query || only) && (
+      {(isBig || isLarge || query || only || groups.length === 0) && items.size > 0 && (
         <div class="toolbar">
           <Search label="Find on the map" value={query} set={(map) => setParameters({ map })} />
           <span class="segments" role="group" aria-label="Show on the map">
@@ -240,7 +113,7 @@ export function TrafficMap({ live, selected }: { live: PageState; selected?: str
               </button>
             ))}
           </span>
-          <button aria-pressed={isLarge} onClick={() => setLarge(!isLarge)}>
+          <button aria-pressed={isLarge} onClick={() => setParameters({ large: isLarge ? "" : "yes" }, { isStep: true })}>
             Enlarge
           </button>
           {hidden > 0 && <small>{hidden} not shown</small>}
@@ -260,7 +133,7 @@ export function TrafficMap({ live, selected }: { live: PageState; selected?: str
           groups.map((group, index) => (
             <GroupDrawing
               key={group.boxes[0]?.id}
-              {...{ group, width, items, selected }}
+              {...{ group, width, items, selected, isCompact }}
               links={live.links}
               isFirst={index === 0}
             />

@@ -48,12 +48,19 @@ function podHealth({ state, status, ready, faults }: PodRow): Health {
   return { tone, text: labelOf(words), cause: `${inForce}Kubernetes shows it as ${status}, ${ready} ready` };
 }
 
-export function PodPanel({ uid, large }: { uid: string; large: boolean }): JSX.Element {
+interface PodPanelProps {
+  readonly uid: string;
+  /** The pod as of the last update, which is newer than the panel's own reading. A large cluster has no such rows. */
+  readonly row?: PodRow;
+  readonly large: boolean;
+}
+
+export function PodPanel({ uid, row, large }: PodPanelProps): JSX.Element {
   const { select } = usePageActions();
   const [[container, previous], setLog] = useState(["", false]);
   const { answer, error } = useView("pod", { uid, container, previous: String(previous) });
   const lastKnown = useRef<PodRow | undefined>(undefined);
-  lastKnown.current = answer?.pod ?? lastKnown.current;
+  lastKnown.current = row ?? answer?.pod ?? lastKnown.current;
   if (!answer) {
     return (
       <Panel title={`Pod ${lastKnown.current?.name ?? ""}`} namespace={lastKnown.current?.namespace}>
@@ -62,7 +69,8 @@ export function PodPanel({ uid, large }: { uid: string; large: boolean }): JSX.E
       </Panel>
     );
   }
-  const { pod, containers, probes, stack, events, logs } = answer;
+  const pod = row ?? answer.pod;
+  const { containers, probes, stack, events, logs } = answer;
   const { namespace, name, node, workload } = pod;
   const rows = "value" in containers ? containers.value : [];
   return (
