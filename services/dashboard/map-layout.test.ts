@@ -44,9 +44,14 @@ test("60 workloads that call each other are no wider than a laptop, and at most 
     selects(name),
     ...(index === 0 ? [] : [link(deploy(names[Math.floor((index - 1) / 3)]), svc(name))]),
   ]);
-  const { width, height } = drawingOf(groupsOf(keysOf(links), links)[0], COMPACT, 1240);
+  const { width, height, arrows } = drawingOf(groupsOf(keysOf(links), links)[0], COMPACT, 1240);
   expect(width).toBeLessThan(1240);
   expect(height).toBeLessThan(2 * 700);
+  // No arrow turns back.
+  for (const { path } of arrows) {
+    const xs = [...path.matchAll(/([\d.]+) [\d.]+/g)].map(([, x]) => Number(x));
+    expect(xs).toEqual(xs.toSorted((a, b) => a - b));
+  }
 });
 
 test("a search keeps what calls the found object and what it calls, with their whole boxes", () => {

@@ -110,7 +110,8 @@ export interface MapStyle {
 
 /** Each row has its name, and a line on its health. */
 export const FULL: MapStyle = {
-  sizeOf({ rows }) {
+  sizeOf({ id, rows }) {
+    if (objectOfKey(id).kind === LOAD_KIND) return { width: 140, height: ROW_HEIGHT };
     // The first row also has the namespace.
     const lengths = rows.map((key, index) => titleOf(key).length + (index ? 0 : objectOfKey(key).namespace.length));
     return { width: Math.round(Math.min(300, Math.max(186, 40 + 7.4 * Math.max(...lengths)))), height: ROW_HEIGHT * rows.length };
@@ -145,7 +146,6 @@ const around = ({ x = 0, y = 0, width = 0, height = 0 }: NodeLabel | EdgeLabel):
 /** A curve through the points that leaves and meets each along the direction of the layout. */
 function curveThrough(points: readonly Point[], isAcross: boolean): string {
   return points
-    .filter(({ x, y }, index) => x !== points[index - 1]?.x || y !== points[index - 1]?.y)
     .map(({ x, y }, index) => {
       const last = points[index - 1];
       if (!last) return `M${x} ${y}`;
