@@ -113,8 +113,13 @@ export const FULL: MapStyle = {
   sizeOf({ id, rows }) {
     if (objectOfKey(id).kind === LOAD_KIND) return { width: 140, height: ROW_HEIGHT };
     // The first row also has the namespace.
-    const lengths = rows.map((key, index) => titleOf(key).length + (index ? 0 : objectOfKey(key).namespace.length));
-    return { width: Math.round(Math.min(300, Math.max(186, 40 + 7.4 * Math.max(...lengths)))), height: ROW_HEIGHT * rows.length };
+    const lengths = rows.map(
+      (key, index) => titleOf(key).length + (index ? 0 : objectOfKey(key).namespace.length),
+    );
+    return {
+      width: Math.round(Math.min(300, Math.max(186, 40 + 7.4 * Math.max(...lengths)))),
+      height: ROW_HEIGHT * rows.length,
+    };
   },
   portOffsetOf: (row) => ROW_HEIGHT * (row + 0.5),
   label: { width: 88, height: 34 },
@@ -123,7 +128,9 @@ export const FULL: MapStyle = {
 
 /** In the compact style, a workload goes by its name alone. */
 export const compactTitleOf = (key: string): string =>
-  [LOAD_KIND, "Clients", ...Object.keys(LOAD_TARGETS)].includes(objectOfKey(key).kind) ? titleOf(key) : objectOfKey(key).name;
+  [LOAD_KIND, "Clients", ...Object.keys(LOAD_TARGETS)].includes(objectOfKey(key).kind)
+    ? titleOf(key)
+    : objectOfKey(key).name;
 
 /** A box is one line: a mark for each of its rows, and the name of the last. */
 export const COMPACT: MapStyle = {
@@ -162,8 +169,7 @@ function drawn({ boxes, links }: Group, style: MapStyle, isAcross: boolean): Dra
   graph.setGraph({ rankdir: isAcross ? "LR" : "TB", marginx: MARGIN, marginy: MARGIN, ...style.gaps });
   const boxOf = new Map(boxes.flatMap((box) => box.rows.map((key) => [key, box] as const)));
   const idOf = (key: string): string => boxOf.get(key)?.id ?? key;
-  for (const box of boxes)
-    graph.setNode(box.id, { ...style.sizeOf(box) });
+  for (const box of boxes) graph.setNode(box.id, { ...style.sizeOf(box) });
   for (const { key, from, to } of links)
     graph.setEdge(idOf(from), idOf(to), { ...style.label, labelpos: "c" }, key);
   layout(graph);
@@ -196,7 +202,11 @@ function drawn({ boxes, links }: Group, style: MapStyle, isAcross: boolean): Dra
             { x: x + half, y },
           ])
         : bends;
-    return { key, path: curveThrough([start, ...stubOf(from, start), ...points, ...stubOf(to, end), end], isAcross), label };
+    return {
+      key,
+      path: curveThrough([start, ...stubOf(from, start), ...points, ...stubOf(to, end), end], isAcross),
+      label,
+    };
   });
   const { width = 0, height = 0 } = graph.graph();
   return {

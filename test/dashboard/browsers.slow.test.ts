@@ -53,7 +53,9 @@ async function reportCalls(cluster, from, to, count) {
 
 /** The second click of a double click. */
 const clickAgain = (locator) =>
-  locator.evaluate((button) => button.dispatchEvent(new MouseEvent("click", { detail: 2, bubbles: true, cancelable: true })));
+  locator.evaluate((button) =>
+    button.dispatchEvent(new MouseEvent("click", { detail: 2, bubbles: true, cancelable: true })),
+  );
 
 describe.each(BROWSERS)("in %s", (browserName) => {
   let browser;

@@ -32,17 +32,29 @@ interface GroupProps {
   readonly isCompact: boolean;
 }
 
-export function GroupDrawing({ group, width, items, links, selected, isFirst, isCompact }: GroupProps): JSX.Element {
+export function GroupDrawing({
+  group,
+  width,
+  items,
+  links,
+  selected,
+  isFirst,
+  isCompact,
+}: GroupProps): JSX.Element {
   const { select } = usePageActions();
   const looks = { objects: useLooks(), processes: useLooks("processes") };
   const [pointed, setPointed] = useState<string | undefined>(undefined);
   const shape = JSON.stringify([group.boxes, group.links.map(({ key }) => key)]);
-  const drawing = useMemo(() => drawingOf(group, isCompact ? COMPACT : FULL, width), [shape, isCompact, width]);
+  const drawing = useMemo(
+    () => drawingOf(group, isCompact ? COMPACT : FULL, width),
+    [shape, isCompact, width],
+  );
   const ofInterest = drawing.boxes.find(({ rows }) => rows.includes(pointed ?? selected ?? ""))?.rows;
   const arrows = drawing.arrows.flatMap((arrow) => {
     const link = links.get(arrow.key);
     if (!link) return [];
-    const isAside = isCompact && ofInterest && !ofInterest.includes(link.from) && !ofInterest.includes(link.to);
+    const isAside =
+      isCompact && ofInterest && !ofInterest.includes(link.from) && !ofInterest.includes(link.to);
     const look = looks.processes(link.health.tone);
     const classes = `${look.class} ${link.flows.length > 0 ? "flowing" : ""} ${isAside && !isProblem(link.health) ? "aside" : ""}`;
     return { ...arrow, link, look, classes };
@@ -51,7 +63,10 @@ export function GroupDrawing({ group, width, items, links, selected, isFirst, is
     (a, b) => a.place.left - b.place.left || a.place.top - b.place.top,
   );
   return (
-    <div class={`map-group ${isCompact ? "compact" : ""}`} style={{ width: `${drawing.width}px`, height: `${drawing.height}px` }}>
+    <div
+      class={`map-group ${isCompact ? "compact" : ""}`}
+      style={{ width: `${drawing.width}px`, height: `${drawing.height}px` }}
+    >
       <svg width={drawing.width} height={drawing.height} aria-hidden="true">
         {arrows.map(({ key, path, look, classes }) => (
           <path
@@ -86,14 +101,15 @@ export function GroupDrawing({ group, width, items, links, selected, isFirst, is
                   key === id && <span class="note">{compactTitleOf(key)}</span>
                 ) : (
                   <>
-                <span class="name">
-                  <strong>{titleOf(key)}</strong> <small>{index === 0 && namespace}</small>
-                </span>
-                <small class="note">
-                  {note ?? health.text}
-                  {runsAs && ` · ${runsAs}`}
-                </small>
-</>)}
+                    <span class="name">
+                      <strong>{titleOf(key)}</strong> <small>{index === 0 && namespace}</small>
+                    </span>
+                    <small class="note">
+                      {note ?? health.text}
+                      {runsAs && ` · ${runsAs}`}
+                    </small>
+                  </>
+                )}
               </button>
             );
           })}
@@ -123,7 +139,11 @@ export function GroupDrawing({ group, width, items, links, selected, isFirst, is
 function shortLabel({ label, health, unmeasured }: LinkRow): string {
   const [first = ""] = label.split("\n");
   if (health.tone === "idle") return unmeasured ? "?" : "";
-  return first.replace("conn/s", "c/s").replace("partitioned", "cut").replace(/^(delay|throttle) /, "").replace("no endpoint", "none");
+  return first
+    .replace("conn/s", "c/s")
+    .replace("partitioned", "cut")
+    .replace(/^(delay|throttle) /, "")
+    .replace("no endpoint", "none");
 }
 
 const inPixels = (place: object): Record<string, string> =>

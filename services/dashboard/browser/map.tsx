@@ -74,7 +74,8 @@ export function TrafficMap({ live, selected }: { live: PageState; selected?: str
       links.filter(({ from, to }) => kept.has(from) && kept.has(to)),
     );
   } else if (only !== "all") {
-    const matters = (key: string): boolean => !SHORT_LIVED_KINDS.includes(objectOfKey(key).kind) && (!isBig || troubled.has(key) || key === selected);
+    const matters = (key: string): boolean =>
+      !SHORT_LIVED_KINDS.includes(objectOfKey(key).kind) && (!isBig || troubled.has(key) || key === selected);
     groups = groups.filter(
       ({ boxes, links }) => links.length > 0 || boxes.some(({ rows }) => rows.some(matters)),
     );
@@ -113,7 +114,10 @@ export function TrafficMap({ live, selected }: { live: PageState; selected?: str
               </button>
             ))}
           </span>
-          <button aria-pressed={isLarge} onClick={() => setParameters({ large: isLarge ? "" : "yes" }, { isStep: true })}>
+          <button
+            aria-pressed={isLarge}
+            onClick={() => setParameters({ large: isLarge ? "" : "yes" }, { isStep: true })}
+          >
             Enlarge
           </button>
           {hidden > 0 && <small>{hidden} not shown</small>}
