@@ -101,6 +101,24 @@ describe("with kernel rules", () => {
     await rowIs("workloads", "Deployment/hollow/app", { runsAs: "hollow", counts: { hung: 1 } });
   });
 
+  test("stale status rises while the controllers are dead, and a notice says so", async () => {
+    const { client } = await pageOf(cluster);
+    const hasNotice = () =>
+      client.state.overview?.notices.some(({ text }) => text.startsWith("No controller is"));
+    await cluster.kubedrill("kill", "controllers");
+    await waitFor("the notice", hasNotice);
+    await cluster.apply("stale", deployment("unseen", { replicas: 0 }));
+    await waitFor("a status that is seconds old", async () => {
+      const { panels } = await client.view("charts");
+      return panels.find(({ title }) => title === "Stale status").series[0].points.at(-1)?.[1] > 2000;
+    });
+    expect(client.state.workloads.get("Deployment/stale/unseen").health.text).toContain(
+      "Waiting for its controller",
+    );
+    await cluster.kubedrill("start", "controllers");
+    await waitFor("the notice to go", () => !hasNotice());
+  });
+
   test("a click that meets a frozen process never acts, and an open page outlives down --keep", async () => {
     const [pod] = await applyShop(cluster);
     const browser = await launchBrowser();

@@ -210,22 +210,6 @@ test("a pod shows its probes, events and logs as text, and is hung and deleted",
   await shows(region("Details"), "This pod is gone");
 });
 
-test("stale status rises while the controllers are dead", async () => {
-  for (const replica of ["controllers/1", "controllers/2"]) {
-    startAfterTest(replica);
-    await button(`Kill ${replica}`).click();
-  }
-  const notice = page.getByRole("alert").getByText("No controller is");
-  await notice.waitFor();
-  await cluster.apply("stale", deployment("unseen", { replicas: 0 }));
-  await waitFor(
-    "a status that is seconds old",
-    async () => (await pointsOf("Stale status")).at(-1)?.[1] > 2000,
-  );
-  await button("Start controllers/1", region("Control plane")).click();
-  await notice.waitFor({ state: "detached" });
-});
-
 test.each([
   ["api-server", "The API server is killed"],
   ["etcd-store", "The store is killed"],
