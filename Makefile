@@ -9,7 +9,7 @@ ENGINE := $(or $(DOCKER_HOST),$(wildcard /var/run/docker.sock $(HOME)/.docker/ru
 # The make of macOS is 3.81, which lacks this flag.
 SYNC_OUTPUT := $(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
 
-.PHONY: build up down demo bench drill-schema no-effect test test-full test-containers browser firefox parity soak lint oxlint prettier dependencies typecheck unit simulated e2e format schema clean
+.PHONY: build up down demo example-image bench drill-schema no-effect test test-full test-containers browser firefox parity soak lint oxlint prettier dependencies typecheck unit simulated e2e format schema clean
 
 build: $(BUILT)
 
@@ -21,6 +21,10 @@ down: build
 
 demo: build
 	@bin/kubedrill run rollout-drops-requests
+
+# The tutorials' app, as an image archive.
+example-image: build
+	@$(BIN)/tsx tools/example-image.ts
 
 # make bench [ONLY=cold,idle] [ROUNDS=3] [SIZE=0.1] [REFERENCE=no]: see docs/performance.md
 bench: build

@@ -87,6 +87,7 @@ kind: Deployment
 metadata: { name: website-operator }
 spec:
   replicas: 2
+  minReadySeconds: 2 # The rollout is complete only once the webhook's Service routes to the pods.
   selector:
     matchLabels: { app: website-operator }
   template:

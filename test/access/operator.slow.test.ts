@@ -1,4 +1,4 @@
-// The example of docs/operators.md.
+// The example of docs/tutorials/test-an-operator.md, beyond what that page does with it.
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { drillWorkspace, WEB_APP } from "../drills/workspace.ts";

@@ -71,6 +71,12 @@ test("every relative link leads to a file, and every anchor to a heading", () =>
   expect(dead).toEqual([]);
 });
 
+test("the README leads to every tutorial", () => {
+  const tutorials = [...pages.keys()].filter((page) => page.startsWith("docs/tutorials/"));
+  expect(tutorials).not.toEqual([]);
+  expect(pages.get("README.md").links).toEqual(expect.arrayContaining(tutorials));
+});
+
 test("every page that a source file names exists", () => {
   const mentions = files
     .filter((file) => !pages.has(file))
