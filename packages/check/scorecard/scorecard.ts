@@ -145,7 +145,7 @@ const adviceOn = ({ advice, expected, observed }: ScenarioCheck, of: string): re
   advice ?? [
     {
       of,
-      because: `It did not hold that ${expected}`,
+      because: `This was expected, and did not hold: ${expected}`,
       evidence: [observed],
       change: "See what happened on the report's page.",
     },
