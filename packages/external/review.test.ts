@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { drillFolder } from "#drill/file/drill-folder.fixtures";
 import { ApiError } from "#kube/api-error";
 import { addressesFor, parseAddress } from "./control/addresses.ts";
-import { outcomeOf } from "./control/backends.ts";
+import { isProbedOn, outcomeOf } from "./control/backends.ts";
 import { optionsOf } from "./options.ts";
 import { reviewDrill } from "./review.ts";
 
@@ -122,9 +122,19 @@ test.each([
   [503, "error trying to reach service: dial tcp 10.244.1.3:80: i/o timeout", "unknown"],
   [404, "the API server answered 404: no such page", "connected"],
   [500, "the API server answered 500: internal error", "connected"],
-  [503, "error trying to reach service: tls: first record does not look like a TLS handshake", "connected"],
   [403, 'pods "web" is forbidden', "unknown"],
   [502, "the API server answered 502: Bad Gateway", "unknown"],
 ])("the proxy's answer %i %s means %s", (code, message, outcome) => {
   expect(outcomeOf(new ApiError(code, "", message))).toBe(outcome);
+});
+
+test.each([
+  [{ httpGet: { port: "http" } }, true],
+  [{ tcpSocket: { port: 8080 } }, true],
+  [{ httpGet: { port: 9090 } }, false],
+  [{ httpGet: { port: 8080, host: "127.0.0.1" } }, false],
+  [{ exec: { command: ["true"] } }, false],
+])("the readiness probe %j shows that port 8080 listens: %s", (readinessProbe, isShown) => {
+  const ports = [{ name: "http", containerPort: 8080 }];
+  expect(isProbedOn({ containers: [{ name: "a", ports, readinessProbe }] }, 8080)).toBe(isShown);
 });

@@ -6,6 +6,7 @@ import { ApiError } from "#kube/api-error";
 import { isPodActive, isPodReady } from "#kube/pods";
 import { pods, services } from "#kube/resources";
 import { hasLabels } from "#kube/selectors";
+import type { PodSpec } from "#kube/types";
 import type { BackendConnection, ServicePortRef } from "#protocol/messages/component-api";
 import type { ApiConnection } from "../connection/api-connection.ts";
 import type { ScopedApi } from "../scope/scoped-api.ts";
@@ -27,10 +28,17 @@ export function outcomeOf(error: unknown): BackendConnection["outcome"] {
       ? "connected"
       : "unknown";
   if (/connection refused|ECONNREFUSED/.test(cause)) return "refused";
-  return /malformed HTTP|connection reset|^(unexpected )?EOF|server closed|readLoop|\btls: /.test(cause)
+  return /malformed HTTP|connection reset|^(unexpected )?EOF|server closed|readLoop/.test(cause)
     ? "connected"
     : "unknown";
 }
+
+/** Whether a ready pod's readiness shows that it listens on this port, as the kubelet probes the pod's own address. */
+export const isProbedOn = (spec: PodSpec, port: number): boolean =>
+  spec.containers.some(({ readinessProbe: probe }) => {
+    const action = probe?.httpGet ?? probe?.tcpSocket ?? probe?.grpc;
+    return action !== undefined && !("host" in action) && portNumberIn(spec, action.port) === port;
+  });
 
 export async function connectToBackends(
   { namespace, name, port }: ServicePortRef,
@@ -47,23 +55,20 @@ export async function connectToBackends(
     .filter((pod) => hasLabels(spec.selector, pod.metadata.labels) && isPodActive(pod) && isPodReady(pod))
     .flatMap((pod) => {
       const number = portNumberIn(pod.spec, targetPort);
-      return number === undefined ? [] : [{ pod: pod.metadata.name, port: number }];
+      return number === undefined ? [] : [{ pod: pod.metadata.name, port: number, podSpec: pod.spec }];
     });
-  const ask = (target: string): Promise<BackendConnection["outcome"]> => {
-    const path = `${api.pathOf(pods, { namespace, name: target })}/proxy/`;
-    return clock
-      .within(
-        TIMEOUT,
-        async (signal) => void (await connection.open("GET", path, { signal, isSentOnce: true })).destroy(),
-      )
-      .then(() => "connected" as const, outcomeOf);
-  };
   return Promise.all(
-    backends.slice(0, MAX_BACKENDS).map(async (backend) => {
-      const target = `${backend.pod}:${backend.port}`;
-      const outcome = await ask(target);
-      // An app that hangs or answers 503 for want of a dependency still turns down a TLS handshake at once.
-      return { ...backend, outcome: outcome === "unknown" ? await ask(`https:${target}`) : outcome };
+    backends.slice(0, MAX_BACKENDS).map(async ({ podSpec, ...backend }) => {
+      const path = `${api.pathOf(pods, { namespace, name: backend.pod })}:${backend.port}/proxy/`;
+      const outcome = await clock
+        .within(
+          TIMEOUT,
+          async (signal) => void (await connection.open("GET", path, { signal, isSentOnce: true })).destroy(),
+        )
+        .then(() => "connected" as const, outcomeOf);
+      // An app that lacks a dependency may hang or answer 503, and listens all the same.
+      const isShown = outcome === "unknown" && isProbedOn(podSpec, backend.port);
+      return { ...backend, outcome: isShown ? "connected" : outcome };
     }),
   );
 }
