@@ -117,6 +117,7 @@ function cautionsOn({ today, winner }: Pick<TuneResult, "today" | "winner">, { s
   const atEdge = settings.filter(
     ({ name, values, safer }, axis) =>
       safer !== "unknown" &&
+      // A range of replicas cannot be widened below one.
       !(/replicas/i.test(name) && winner?.values[axis] === 1) &&
       values.length > 1 &&
       winner?.values[axis] === values.at(safer === "higher" ? 0 : -1),
