@@ -70,7 +70,7 @@ export const COMPARED_ROWS: Record<string, Row> = {
   cold: {
     ...THREE_NODES,
     title: "Cold start to a 3-replica Deployment available, 3 nodes",
-    target: "5× faster",
+    target: "8× faster",
     async run(cluster) {
       const seconds = cluster.access.upSeconds + (await secondsOf(() => cluster.deployAndWait("web", 3)));
       return { "time (s)": [seconds], "CPU (s)": [await cluster.cpuSeconds()] };
@@ -79,7 +79,7 @@ export const COMPARED_ROWS: Record<string, Row> = {
   create: {
     ...THREE_NODES,
     title: "Pod created to Ready",
-    target: "10× faster",
+    target: "12× faster",
     run: createPods,
   },
   image: {
@@ -92,7 +92,7 @@ export const COMPARED_ROWS: Record<string, Row> = {
   replace: {
     ...THREE_NODES,
     title: "Pod deleted to replacement Ready",
-    target: "8× faster",
+    target: "12× faster",
     async run(cluster) {
       const ready = await readyPods(cluster);
       await cluster.deploy("web", 3);
@@ -111,7 +111,7 @@ export const COMPARED_ROWS: Record<string, Row> = {
   fifty: {
     ...THREE_NODES,
     title: `${sized(50)} real pods Ready`,
-    target: "4× faster",
+    target: "8× faster",
     async run(cluster) {
       const ready = await readyPods(cluster);
       const { seconds, cpuSeconds } = await cluster.measure(async () => {
@@ -127,7 +127,7 @@ export const COMPARED_ROWS: Record<string, Row> = {
   },
   bind: {
     title: `${sized(2000)} pods bound to ${sized(100)} fake nodes, Kubernetes' rate limits lifted`,
-    target: "5× faster",
+    target: "8× faster",
     // A cluster needs a node or a pool; this one takes no pods.
     cluster: { nodes: [{ taints: [{ key: "bench", effect: "NoSchedule" }] }] },
     reference: ["--control-plane-only", "--unthrottled"],
@@ -150,7 +150,7 @@ export const COMPARED_ROWS: Record<string, Row> = {
   },
   idle: {
     title: `Idle for ${IDLE_SECONDS} s, 3 nodes, all processes`,
-    target: "0.6 of the memory, a quarter of the CPU",
+    target: "0.4 of the memory, 0.15 of the CPU",
     reference: THREE_NODES.reference,
     async run(cluster) {
       await pause(10_000);

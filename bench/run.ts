@@ -3,6 +3,7 @@ import { cpus, loadavg, totalmem } from "node:os";
 import { setTimeout as pause } from "node:timers/promises";
 import { messageOf } from "#base/errors";
 import { formatTable } from "#base/text";
+import { CHECK_ROWS } from "./check-rows.ts";
 import { COMPARED_ROWS } from "./compared-rows.ts";
 import { INGRESS_ROWS } from "./ingress-rows.ts";
 import { SCALE_ROWS } from "./scale-rows.ts";
@@ -23,6 +24,7 @@ import { WORKLOAD_ROWS } from "./workload-rows.ts";
 
 const ROWS = new Map<string, Row | ClusterlessRow>(
   Object.entries({
+    ...CHECK_ROWS,
     ...COMPARED_ROWS,
     ...SCALE_ROWS,
     ...WORKLOAD_ROWS,
