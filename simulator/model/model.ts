@@ -32,7 +32,7 @@ export const refusedTrafficFaults = (verbs: ReadonlySet<string>): ReadonlyMap<st
 
 const MODELLED_TRAITS: RuntimeTraits = {
   ...processRuntimeTraits("simulated"),
-  runsPrograms: false,
+  requestsTokens: false,
   substitutionEvents: (created) => (created.image.standIn ? standInEvents(created, "; it is simulated") : []),
 };
 

@@ -74,11 +74,6 @@ describe.concurrent("beside a real node", () => {
     }
     await expect(cluster.load("web", "svc/web", { rate: 5, duration: "1s" })).rejects.toThrow(/are hollow/);
     for (const reason of ["Hollow", "Scheduled"]) await eventIn(cluster, "web", { name, reason });
-    const events = await cluster.api.list("events", "web");
-    const reasons = events
-      .filter(({ involvedObject }) => involvedObject.name === name)
-      .map(({ reason }) => reason);
-    expect(reasons.sort()).toEqual(["Hollow", "Scheduled"]);
     await cluster.kubectl("-n", "web", "delete", "deployment", "web");
     await readyPods(cluster, "web", 0);
   });
@@ -135,6 +130,35 @@ describe.concurrent("beside a real node", () => {
       { intervalMs: 1000 },
     );
   });
+});
+
+/** What is written for a pod from its creation until it is ready. Nothing else may start a pod meanwhile. */
+async function writesOfPodOn(nodeName) {
+  const namespace = `writes-${nodeName}`;
+  const tokenRequests = async () =>
+    (await cluster.metric("apiserver_request_total")).find(({ labels }) => labels.subresource === "token")
+      ?.value ?? 0;
+  const tokensBefore = await tokenRequests();
+  const versions = [];
+  const stop = await cluster.api.follow("pods", namespace, (pods) => versions.push(...pods));
+  const container = webContainer({ image: "writes:1" });
+  await cluster.apply(namespace, pod("web", container, { nodeName }));
+  await waitFor("the pod to be ready", () => versions.some(isReady));
+  await eventIn(cluster, namespace, { name: "web", reason: "Started" });
+  stop();
+  return {
+    tokens: (await tokenRequests()) - tokensBefore,
+    statuses: versions.map(({ status }) => [status.phase, status.conditions?.map((each) => each.status)]),
+    events: (await cluster.api.list("events", namespace)).map(({ reason }) =>
+      reason.replace("Hollow", "StandIn"),
+    ),
+  };
+}
+
+test("a hollow pod makes every write that a real one makes", async () => {
+  const real = await writesOfPodOn("node-1");
+  expect(real).toMatchObject({ tokens: 1, events: ["Pulling", "Pulled", "StandIn", "Created", "Started"] });
+  expect(await writesOfPodOn("hollow-6")).toEqual(real);
 });
 
 test("each fault affects only its nodes, and only a kill ends their containers", async () => {

@@ -10,7 +10,7 @@ import { serviceVariables } from "./service-variables.ts";
 import { filesOf } from "./volumes.ts";
 
 const config = {
-  token: () => Buffer.from("a-token"),
+  token: () => "a-token",
   configMap: (name) =>
     name === "cm" ? { data: { a: "1", empty: "" }, binaryData: { bin: btoa("raw") } } : undefined,
   secret: (name) => (name === "s" ? { data: { password: btoa("hunter2") } } : undefined),

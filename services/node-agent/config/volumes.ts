@@ -15,7 +15,7 @@ const DEFAULT_MODE = 0o644;
 /** The sources of a volume's files, besides the pod itself. */
 export interface FileSources extends ConfigLookup {
   /** Gives nothing on a node whose containers could not use a token. */
-  readonly token?: (projection: ServiceAccountTokenProjection) => Buffer | undefined;
+  readonly token?: (projection: ServiceAccountTokenProjection) => string | undefined;
 }
 
 /** Lists the volumes that some container mounts. Any other volume is never set up, so it cannot fail. */
@@ -61,8 +61,8 @@ function project(
   if (configMap) return configFiles("ConfigMap", configMap, defaultMode, config);
   if (secret) return configFiles("Secret", secret, defaultMode, config);
   if (serviceAccountToken) {
-    const content = config.token?.(serviceAccountToken);
-    return content ? [{ path: serviceAccountToken.path, content, mode: defaultMode }] : [];
+    const token = config.token?.(serviceAccountToken);
+    return token ? [{ path: serviceAccountToken.path, content: Buffer.from(token), mode: defaultMode }] : [];
   }
   if (downwardAPI) {
     return (downwardAPI.items ?? []).map(({ path, mode = defaultMode, fieldRef, resourceFieldRef }) => {

@@ -15,10 +15,11 @@ import { StatusDeduplicator } from "../status/status-deduplicator.ts";
 import { CPU_ANNOTATION } from "./behaviour.ts";
 import { HollowImages } from "./images.ts";
 import { NodePodCache } from "./node-pod-cache.ts";
+import { PacedRuntimeClient } from "./paced-runtime-client.ts";
 import { HollowProber } from "./prober.ts";
 import { agentRequestSender, type SharedRequestQueues } from "./request-queue.ts";
 import { HollowRuntime, type HollowRuntimeDeps } from "./runtime.ts";
-import { HollowRuntimeClient } from "./runtime-client.ts";
+import type { HollowRuntimeClient } from "./runtime-client.ts";
 import { HOLLOW_TRAITS } from "./traits.ts";
 
 const KUBELET_PORT = 10250;
@@ -97,7 +98,7 @@ export class HollowComponents {
     const runState = new RunState();
     const clock = deps.clock.controlledBy(runState);
     const link = new Link(clock, deps.random);
-    const runtimeClient = new HollowRuntimeClient(runState);
+    const runtimeClient = new PacedRuntimeClient(runState, clock);
     const pods = new NodePodCache(() => this.podsOn(node.name), { runState, link, clock });
     runtimeClient.connect(this.runtimes.get(node.name));
     this.agents.set(node.name, { runtimeClient, pods });
@@ -112,7 +113,9 @@ export class HollowComponents {
       log: deps.log.child({ node: node.name }),
       config: node,
       address: { host: nodeIp(node.index), port: KUBELET_PORT },
-      api: new ApiClient(agentRequestSender(deps.requestQueues, runState, link, clock)),
+      api: new ApiClient(
+        runtimeClient.observe(agentRequestSender(deps.requestQueues, runState, link, clock)),
+      ),
       bus: {
         publish: (subject, payload) => {
           if (!link.state.cut) deps.bus.publish(subject, payload);

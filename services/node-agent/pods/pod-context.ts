@@ -56,7 +56,6 @@ const REFRESH_TIMEOUT = realSeconds(1);
 
 /** Records an event on the pod, or on one of its containers. */
 export function recordPodEvent({ node, state }: PodContext, note: EventNote, container?: Container): void {
-  if (node.traits.omittedEvents.has(note.reason)) return;
   node.events.record(state.pod, container ? { ...note, fieldPath: fieldPathOf(state, container) } : note);
 }
 

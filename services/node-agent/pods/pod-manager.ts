@@ -58,7 +58,7 @@ export class PodManager {
     this.resizes = new ResizeQueue(this.admission, context.node, (uid) => this.mailbox.add(uid));
     this.workerCallbacks = {
       requestSync: (uid) => this.mailbox.add(uid),
-      onStatus: (uid, delay) => writer.add(uid, delay),
+      onStatus: (uid) => writer.add(uid),
       onEnded: (uid) => {
         this.admission.release(uid);
         this.resizes.allocatePending();

@@ -62,10 +62,3 @@ test("a pod whose account has gone waits for it", async () => {
   await node.wait(20);
   expect(node.pod.status.phase).toBe("Running");
 });
-
-test("a hollow node asks for no token", async () => {
-  const node = await TestNode.running(spec(), { hollow: true });
-  await node.wait(2);
-  expect(node.pod.status.phase).toBe("Running");
-  expect(await node.cluster.component("api-server").metrics.metrics()).not.toContain('subresource="token"');
-});

@@ -23,7 +23,8 @@ const keyOf = ({ audience = "", expirationSeconds }: Projection): string =>
 
 /** The service account tokens of one pod. Each is renewed in the background, so a mounted pod never waits for one. */
 export class PodTokens {
-  private readonly tokens = new Map<string, Buffer>();
+  /** Kept as text, because a small Buffer keeps a whole slab of memory alive. */
+  private readonly tokens = new Map<string, string>();
   private readonly renewals = new Map<string, Timer>();
   private isClosed = false;
 
@@ -33,7 +34,7 @@ export class PodTokens {
     private readonly onRenewed: () => void,
   ) {}
 
-  readonly get = (projection: Projection): Buffer | undefined => this.tokens.get(keyOf(projection));
+  readonly get = (projection: Projection): string | undefined => this.tokens.get(keyOf(projection));
 
   /** Gets the tokens that a volume projects and that are not known yet, and tells whether there were any. Throws ConfigError if one is refused. */
   async fetchFor({ projected }: Volume): Promise<boolean> {
@@ -64,7 +65,7 @@ export class PodTokens {
       "token",
       { spec },
     );
-    this.tokens.set(keyOf(projection), Buffer.from(status.token));
+    this.tokens.set(keyOf(projection), status.token);
     this.renewAfter(projection, Math.min(expirationSeconds * 1000 * RENEW_AT_SHARE, MAX_AGE_MS));
   }
 

@@ -34,7 +34,7 @@ const RETRY_DELAY = realSeconds(1);
 export interface PodWorkerCallbacks {
   /** Asks for a call of the worker's `sync`. */
   readonly requestSync: (uid: string) => void;
-  readonly onStatus: (uid: string, delay?: Duration) => void;
+  readonly onStatus: (uid: string) => void;
   readonly onEnded: (uid: string) => void;
   readonly onRemoved: (uid: string) => void;
 }
@@ -96,7 +96,7 @@ export class PodWorker {
     const metrics = node.traits.hasNodeMetrics
       ? new PodMetrics(node.metrics, { namespace, name, uid })
       : undefined;
-    const hasTokens = node.traits.runsPrograms && node.capabilities.hasContainerRoots;
+    const hasTokens = node.traits.requestsTokens && node.capabilities.hasContainerRoots;
     const tokens = hasTokens ? new PodTokens(pod, node, () => this.onConfigChange()) : undefined;
     this.context = { node, state: this.state, runtimeCache, config, metrics, tokens };
     this.setUp = new PodSetUp(this.context);
@@ -187,13 +187,12 @@ export class PodWorker {
   }
 
   private setStatus(status: PodStatus): void {
-    const { log, statusDeduplicator, traits } = this.context.node;
+    const { log, statusDeduplicator } = this.context.node;
     const { pod } = this.state;
     const summary = summaryOf(status);
     if (!this.status || summary !== summaryOf(this.status)) log.info(logSubject(pod), summary);
     if (!sameJson(status, this.status)) this.status = statusDeduplicator.deduplicate(status);
-    const isNewAndPending = status.phase === "Pending" && !pod.status.startTime;
-    this.callbacks.onStatus(this.uid, isNewAndPending ? traits.pendingStatusDelay : undefined);
+    this.callbacks.onStatus(this.uid);
   }
 
   private async runActions(actions: readonly PodAction[], signal: AbortSignal): Promise<void> {

@@ -16,10 +16,9 @@ export const processRuntimeTraits = (kernelVersion: string): RuntimeTraits => ({
   name: "kubedrill",
   osImage: OS_IMAGE,
   kernelVersion,
-  runsPrograms: true,
+  requestsTokens: true,
   hasNodeMetrics: true,
   readyDelayMs: READY_DELAY_MS,
-  omittedEvents: new Set(),
   substitutionEvents: (created) => (created.image.standIn ? standInEvents(created) : []),
 });
 

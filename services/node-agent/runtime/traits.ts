@@ -1,4 +1,3 @@
-import type { Duration } from "#base/time";
 import type { EventNote } from "#component/event-recorder";
 import type { Container, Pod } from "#kube/types";
 import type { ContainerSpecInit, Image } from "#proto/node";
@@ -19,16 +18,12 @@ export interface RuntimeTraits {
   readonly name: string;
   readonly osImage: string;
   readonly kernelVersion: string;
-  /** Whether its containers are programs, which may call the API and so need tokens. */
-  readonly runsPrograms: boolean;
+  /** Whether the agent requests the service account tokens that pods project. */
+  readonly requestsTokens: boolean;
   /** Whether the agent registers metrics for its node and for each pod. */
   readonly hasNodeMetrics: boolean;
   /** How long a container with no startup or readiness probe must run before it is reported as ready. */
   readonly readyDelayMs: number;
-  /** How long a new pod's Pending status is held back, in case a later status replaces it. */
-  readonly pendingStatusDelay?: Duration;
-  /** The reasons of the kubelet's events that would be untrue of this runtime's containers. */
-  readonly omittedEvents: ReadonlySet<string>;
   /** Gives the events that say what runs in place of a container's image, if the image itself does not. */
   readonly substitutionEvents: (created: CreatedContainer) => EventNote[];
 }

@@ -1,5 +1,4 @@
 import type { ComponentDeps } from "#base/component-deps";
-import type { Duration } from "#base/time";
 import type { ApiClient } from "#component/api-client";
 import { Mailbox } from "#component/mailbox";
 import { ignoreNotFound } from "#kube/api-error";
@@ -53,9 +52,8 @@ export class StatusWriter {
     );
   }
 
-  add(uid: string, delay?: Duration): void {
-    if (delay) this.mailbox.addAfter(uid, delay);
-    else this.mailbox.add(uid);
+  add(uid: string): void {
+    this.mailbox.add(uid);
   }
 
   private async write(worker: PodStatusSource | undefined): Promise<undefined> {
