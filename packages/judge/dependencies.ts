@@ -36,31 +36,49 @@ export function servicesCalledBy(pod: RecordedPod): string[] {
 export const podsBehind = ({ pods }: Timeline, service: string): RecordedPod[] =>
   pods.filter(({ services }) => services?.includes(service));
 
-/** The pod, and every pod whose slowness could make it slow. A real program may call any in its namespace. */
-export function podsNeededBy(timeline: Timeline, pod: RecordedPod): Set<RecordedPod> {
-  const found = new Set([pod]);
+/** The pods, and every pod whose slowness could make one slow. A real program may call any in its namespace. */
+export function podsNeededBy(timeline: Timeline, pods: Iterable<RecordedPod>): Set<RecordedPod> {
+  const found = new Set(pods);
+  const followed = new Set<string>();
+  const follow = (key: string, podsOf: () => readonly RecordedPod[]): void => {
+    if (followed.has(key)) return;
+    followed.add(key);
+    for (const pod of podsOf()) found.add(pod);
+  };
   for (const each of found) {
     const namespace = `${each.id.split("/")[0]}/`;
-    if (runsOwnProgram(each))
-      for (const other of timeline.pods) if (other.id.startsWith(namespace)) found.add(other);
-    for (const service of servicesCalledBy(each))
-      for (const called of podsBehind(timeline, service)) found.add(called);
+    if (runsOwnProgram(each)) follow(namespace, () => timeline.pods.filter(({ id }) => id.startsWith(namespace)));
+    for (const service of servicesCalledBy(each)) follow(service, () => podsBehind(timeline, service));
   }
   return found;
 }
 
-/** Whether a load's requests could depend on a workload. They could if the record does not show where they went. */
-export function mayDependOn(timeline: Timeline, load: RecordedLoad, workload: string | undefined): boolean {
+/** The pods that a load's requests went to first. Undefined if the record does not show them. */
+function podsReachedBy(timeline: Timeline, load: RecordedLoad): RecordedPod[] | undefined {
   const behind = podsBehind(timeline, load.service ?? "");
   // The Service of a load through the user's own Ingress controller is that controller's.
   const isThroughOwnController = load.entry !== undefined && timeline.ingressDelayMs === undefined;
-  if (behind.length === 0 || isThroughOwnController) return true;
+  if (behind.length === 0 || isThroughOwnController) return undefined;
   const served = new Set(load.pods.map(({ pod }) => pod));
-  const reached = [...behind, ...timeline.pods.filter(({ name }) => served.has(name))];
+  return [...behind, ...timeline.pods.filter(({ name }) => served.has(name))];
+}
+
+/** Every pod whose slowness could make the requests of these loads slow. */
+export function podsServing(timeline: Timeline, loads: readonly RecordedLoad[]): readonly RecordedPod[] {
+  const reached = loads.map((load) => podsReachedBy(timeline, load));
+  return reached.every((pods) => pods !== undefined)
+    ? [...podsNeededBy(timeline, reached.flat())]
+    : timeline.pods;
+}
+
+/** Whether a load's requests could depend on a workload. They could if the record does not show where they went. */
+export function mayDependOn(timeline: Timeline, load: RecordedLoad, workload: string | undefined): boolean {
+  const reached = podsReachedBy(timeline, load);
+  if (!reached) return true;
   // The pods of one revision call the same Services.
   const revisions = new Map(reached.map((pod) => [`${pod.workload ?? pod.id} ${pod.revision}`, pod]));
   return [...revisions.values()].some((pod) =>
-    [...podsNeededBy(timeline, pod)].some((needed) => (needed.workload ?? needed.id) === workload),
+    [...podsNeededBy(timeline, [pod])].some((needed) => (needed.workload ?? needed.id) === workload),
   );
 }
 

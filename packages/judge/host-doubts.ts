@@ -3,8 +3,7 @@ import { formatMs, formatShare } from "#base/amounts";
 import { sum } from "#base/collections";
 import { DNS_TARGET, objectTargetOf } from "#faults/targets";
 import { isFaultVerb } from "#faults/verbs";
-import { percentileMs } from "#load/latency-buckets";
-import { failuresByCause, type SecondResult } from "#load/results";
+import { failuresByCause } from "#load/results";
 import { INGRESS } from "#protocol/names/component-names";
 import { overlaps, type Timeline, type Window } from "#record/record";
 import { isOfCost } from "./cost-measures.ts";
@@ -15,11 +14,6 @@ import { secondsOf } from "./request-measures.ts";
 import { podsOf } from "./workload-measures.ts";
 
 const MAX_LATE_SHARE = 0.02;
-/**
- * A request that is sent a little late is still judged. One that is this late may have missed the fault it was to
- * find.
- */
-const MAX_LATENESS_MS = 1000;
 const SCALING_EXPECTATIONS = new Set(["replicas", "leastReplicas", "mostReplicas", "reversals", "pods"]);
 
 const OF_REQUESTS = ["errorRate", "failedRequests", "latency", "goodRequests", "minutesOutsideSlo"] as const;
@@ -36,14 +30,9 @@ export const requestsFaredWorse = ({ type }: Expectation, miss: Evaluation["miss
 /** The reason why the load that was sent differs from the load that was asked for, if it does. */
 function loadDoubt(input: JudgeInput, load?: string): string | undefined {
   const seconds = secondsOf(input, load);
-  // Latency counts from the schedule, so it bounds how late the requests of a second were.
-  const usualMs = Math.min(
-    ...seconds.map(({ latencyBuckets }) => percentileMs([latencyBuckets], 50) ?? Infinity),
-  );
-  const wasFarBehind = ({ latencyBuckets }: SecondResult): boolean =>
-    (percentileMs([latencyBuckets], 100) ?? Infinity) >= usualMs + MAX_LATENESS_MS;
   const sent = sum(seconds, (second) => second.sent);
-  const late = sum(seconds.filter(wasFarBehind), (second) => second.late);
+  // A request that is sent a little late is still judged. One that is very late may have missed the fault it was to find.
+  const late = sum(seconds, ({ veryLate }) => veryLate);
   const {
     overloaded,
     hollow,
@@ -71,12 +60,12 @@ function starvationDoubt(pods: Timeline["pods"], window: Window): string | undef
 }
 
 /** Describes how the host delayed the cluster during the window. */
-export function busyHostText(timeline: Timeline, window: Window): string {
+export function busyHostText(timeline: Timeline, window: Window, delayMs?: number): string {
   const stalledMs = stallMs(timeline, window);
   if (stalledMs >= 500) return `the host stalled for ${formatMs(stalledMs)}`;
   return (
     starvationDoubt(timeline.pods, window) ??
-    `the host was busy, and delayed the cluster by up to ${formatMs(hostDelayMs(timeline, window))}`
+    `the host was busy, and delayed the cluster by up to ${formatMs(delayMs ?? hostDelayMs(timeline, window))}`
   );
 }
 

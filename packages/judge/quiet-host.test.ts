@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { countLatency } from "#load/latency-buckets";
 import { aFault, aRecordedLoad, aRecordedPod, aTimeline, delay, WEB } from "#record/timeline.fixtures";
 import { lostNodeDoubts } from "./host-doubts.ts";
 import { checkOf, judge } from "./judge.ts";
@@ -20,6 +21,9 @@ function outcomeOf(expectation, parts, replicas) {
 const busy = (from, to, share = 0.9) => [
   { fromMs: from * 1000, toMs: to * 1000, delayMs: (to - from) * 1000 * share, stallMs: 0 },
 ];
+/** No CPU was free, and no component waited for one. */
+const occupied = (from, to) =>
+  busy(from, to, 0).map((sample) => ({ ...sample, requestDelayMs: 0, contentionMs: (to - from) * 900 }));
 const stall = (from, to) => [{ ...busy(from, to, 1)[0], stallMs: (to - from) * 1000 }];
 const starved = (from, to) =>
   Array.from({ length: to - from }, (_, at) => ({
@@ -158,6 +162,27 @@ describe("failed requests", () => {
   });
 });
 
+test("requests that left a little late, in seconds that had a time-out, were not sent far behind", () => {
+  const load = aRecordedLoad(30, { 5: 1, 6: 1, 7: 1 });
+  for (const second of load.seconds.slice(5, 8)) delay(second, 200);
+  expect(outcomeOf({ type: "errorRate", atMost: 0.01 }, { loads: [load] })).toBe("pass");
+});
+
+describe("latency that grows for five seconds", () => {
+  const load = { ...aRecordedLoad(30), service: "default/service/web" };
+  for (let second = 10; second < 15; second++)
+    countLatency((load.seconds[second].latencyBuckets = {}), 1000 * (second - 9), 100);
+
+  test.each([
+    ["at a starved pod", "inconclusive", [pod("a", READY, { usage: starved(10, 20) })]],
+    ["at a pod that had its CPU", "fail", [pod("a", READY)]],
+    ["beside a starved pod", "fail", [pod("a", READY), database({ usage: starved(10, 20) })]],
+  ])("%s: %s", (_, outcome, pods) => {
+    const slow = { type: "latency", percentile: 99, atMost: 1000 };
+    expect(outcomeOf(slow, { pods, loads: [load], host: occupied(0, 30) })).toBe(outcome);
+  });
+});
+
 describe("with no load", () => {
   const replaced = {
     steps: [{ atMs: 2000, type: "delete" }],
@@ -174,6 +199,23 @@ describe("with no load", () => {
     [{ type: "leastAvailable", atLeast: 1 }, busy(2, 5), "fail"],
   ])("the only pod is replaced in 3 s: %o, case %#", (expectation, host, outcome) => {
     expect(outcomeOf(expectation, { ...replaced, host }, [1])).toBe(outcome);
+  });
+
+  const unhindered = starved(2, 8).map((sample) => ({ ...sample, starvedMillis: 0 }));
+  test.each([
+    ["it had its CPU", "fail", unhindered, []],
+    ["another pod was starved", "fail", unhindered, starved(0, 8)],
+    ["it was starved", "inconclusive", starved(2, 8), []],
+    ["its container was still being created", "inconclusive", unhindered.slice(3), []],
+    ["it has yet to be read", "inconclusive", [], []],
+  ])("the only pod is replaced in 3 s on an occupied host, where %s: %s", (_, outcome, usage, ofOther) => {
+    const pods = [
+      pod("a", { 0: "ready", 2: "terminating", 2.1: "gone" }, { usage: unhindered.slice(0, 1) }),
+      pod("b", { 2.01: "starting", 5: "ready" }, { usage }),
+      database({ usage: ofOther }),
+    ];
+    const parts = { ...replaced, pods, host: occupied(0, 30) };
+    expect(outcomeOf({ type: "timeToRecover", atMost: 1000 }, parts, [1])).toBe(outcome);
   });
 
   const killedFor = (failure, more) => ({

@@ -7,20 +7,20 @@ import { during, indexOfPods, inForce, overlaps, podIdIn, podNamedAt } from "#re
 import type { EventEntry, RecordedLoad, RecordedPod, Timeline, Window } from "#record/record";
 import { talliesOfSecond } from "#record/slo-tallies";
 import { availableAt, hangsOf } from "./availability.ts";
-import { podsBehind, podsNeededBy } from "./dependencies.ts";
+import { podsBehind, podsNeededBy, podsServing } from "./dependencies.ts";
 import {
+  contentionMs,
   hostDelayMs,
   MIN_DELAY_MS,
   requestDelaysMs,
   stallMs,
   starvationsOf,
-  undelayedMs,
   type Starvation,
 } from "./host-delay.ts";
 import { standInStartupMsOf } from "./fast-forward.ts";
 import { likelyPodsAt } from "./likely-pods.ts";
 import { probeKillsOf } from "./probe-kills.ts";
-import { longestStaleRouteMs, routingLagMs } from "./routes.ts";
+import { longestStaleRouteMs, routeDelayMs, routingLagMs } from "./routes.ts";
 
 type FailureGroup = SecondResult["failures"][number];
 
@@ -78,13 +78,23 @@ class QuietHost {
     if (stallMs(this.timeline, window) >= timeoutMs / 2) return true;
     // The pods of an external cluster on this machine may have been starved, and nothing measures that.
     if (this.timeline.podStartMs !== undefined)
-      return hostDelayMs(this.timeline, window) >= (window.toMs - window.fromMs) / 2;
+      return contentionMs(this.timeline, window) >= (window.toMs - window.fromMs) / 2;
     const lately = { fromMs: window.fromMs - BACKLOG_MS, toMs: window.toMs };
     const starved = this.starvations.filter((each) => overlaps(each, lately));
     if (starved.length === 0) return false;
-    const needed = this.needed.get(pod) ?? podsNeededBy(this.timeline, pod);
+    return starved.some((each) => this.neededBy(pod).has(each.pod));
+  }
+
+  private neededBy(pod: RecordedPod): Set<RecordedPod> {
+    const needed = this.needed.get(pod) ?? podsNeededBy(this.timeline, [pod]);
     this.needed.set(pod, needed);
-    return starved.some((each) => needed.has(each.pod));
+    return needed;
+  }
+
+  /** The time by which the host may have delayed the pod's start, or that of a pod which it calls. */
+  private startDelayMs(pod: RecordedPod, start: Window): number {
+    const { timeline } = this;
+    return timeline.host.length > 0 ? hostDelayMs(timeline, start, [...this.neededBy(pod)]) : 0;
   }
 
   private mayHaveFailedProbe(pod: RecordedPod, atMs: number): boolean {
@@ -95,7 +105,7 @@ class QuietHost {
     const life = { fromMs: Math.max(pod.states[0]?.atMs ?? 0, ...restartsMs), toMs: atMs };
     const lifeMs = life.toMs - life.fromMs;
     if (message.includes("refused")) {
-      const delayMs = hostDelayMs(this.timeline, life);
+      const delayMs = this.startDelayMs(pod, life);
       // A stand-in's start-up time is known. If that has passed and it still refuses, the probe names the wrong port.
       const isStandIn = pod.containers.every(({ program }) => program === "stand-in");
       if (isStandIn && lifeMs - delayMs > standInStartupMsOf(pod) + STAND_IN_START_MS) return false;
@@ -156,7 +166,7 @@ class QuietHost {
 
   /** The earliest time at which a pod that was starting during that window could have been ready. */
   private readyMs(pod: RecordedPod, start: Window): number {
-    const delayMs = hostDelayMs(this.timeline, start);
+    const delayMs = this.startDelayMs(pod, start);
     if (delayMs < MIN_DELAY_MS) return start.toMs;
     // If the delay made the pod fail a probe, it also had to wait for the next probe.
     const missed = during(this.eventsOf.get(pod.id) ?? [], start).findLast(
@@ -203,11 +213,10 @@ class QuietHost {
       toMs: change.toMs + RECORDING_LAG_MS,
     };
     if (stallMs(timeline, aroundChange) >= RECORDING_LAG_MS / 2) return true;
-    return (
-      change.toMs - change.fromMs > longestStaleRouteMs(timeline) &&
-      hostDelayMs(timeline, change) >= MIN_DELAY_MS &&
-      undelayedMs(timeline, change) <= routingLagMs(timeline)
-    );
+    const lagMs = change.toMs - change.fromMs;
+    if (lagMs <= longestStaleRouteMs(timeline)) return false;
+    const delayMs = routeDelayMs(timeline, change);
+    return delayMs >= MIN_DELAY_MS && lagMs - delayMs <= routingLagMs(timeline);
   }
 
   /** Whether the host may be why the load's Service had no endpoint at that time. */
@@ -267,7 +276,7 @@ class QuietHost {
     const isUnprobed = pod.containers.every(({ startAllowanceMs }) => startAllowanceMs === 0);
     const start = { fromMs: ready.atMs, toMs: atMs };
     const extraMs = atMs - ready.atMs - standInStartupMsOf(pod);
-    return wasMostlyLate || (isUnprobed && extraMs > 0 && hostDelayMs(timeline, start) >= extraMs / 3);
+    return wasMostlyLate || (isUnprobed && extraMs > 0 && this.startDelayMs(pod, start) >= extraMs / 3);
   }
 
   private quietLoad(load: RecordedLoad): RecordedLoad {
@@ -284,7 +293,7 @@ class QuietHost {
     const { slo, tallies = [], seconds } = load;
     const { timeline } = this;
     if (!slo || timeline.host.length === 0) return load.tallies;
-    const delayMsAt = requestDelaysMs(timeline);
+    const delayMsAt = requestDelaysMs(timeline, podsServing(timeline, [load]));
     let backlogMs = 0;
     const corrections = seconds.flatMap((second, index) => {
       const { failures = [], failed = 0 } = quietSeconds[index] ?? {};

@@ -1,10 +1,11 @@
 // Measures the failures and latency of a load's requests.
 import { countsText, formatMs, formatShare } from "#base/amounts";
 import { sum } from "#base/collections";
-import { fasterBy, percentileMs } from "#load/latency-buckets";
+import { fasterBy, percentileMs, type LatencyBuckets } from "#load/latency-buckets";
 import { failuresByCause, type SecondResult } from "#load/results";
 import type { Expectation } from "./expectations.ts";
-import { inForce, overlaps } from "#record/record";
+import { inForce, overlaps, type RecordedLoad, type Timeline } from "#record/record";
+import { podsServing } from "./dependencies.ts";
 import { requestDelaysMs } from "./host-delay.ts";
 import type { Measurement, JudgeInput } from "./measurement.ts";
 import { routesHaveCaughtUp } from "./routes.ts";
@@ -16,6 +17,8 @@ const FAST_FORWARD_DOUBT = "requests in the time that a fast-forward skipped cou
 const UNROUTED_DOUBT = "a pod became ready too late for the routes to lead the load to it";
 const BUSY_HOST_DOUBT =
   "the host was busy, and kept requests or pods waiting for long enough to change the result";
+/** A pod that loses less than this in a second makes up for it, and builds no queue. */
+const MIN_BACKLOG_MS = 200;
 
 /**
  * The per-second results in the window. A load's first second begins before the load does, so it counts from the
@@ -43,6 +46,26 @@ const weightIn =
 
 const ofLoad = (load: string | undefined): string => (load === undefined ? "" : ` of ${load}`);
 
+/**
+ * The latencies of a load's seconds, less all that the host may have added: the waits while a request was under way,
+ * and the earlier waits whose queue it joined.
+ */
+function undelayedLatencies(timeline: Timeline, load: RecordedLoad): Map<SecondResult, LatencyBuckets> {
+  const delayMsAt = requestDelaysMs(timeline, podsServing(timeline, [load]));
+  let backlogMs = 0;
+  return new Map(
+    load.seconds.map((second) => {
+      const { atMs, latencyBuckets } = second;
+      const ownMs = delayMsAt(atMs);
+      const slowestMs = percentileMs([latencyBuckets], 100) ?? 0;
+      const undelayed = fasterBy(backlogMs + delayMsAt(atMs, slowestMs), latencyBuckets);
+      // The queue that a second leaves is no longer than its slowest request took.
+      backlogMs = Math.min(slowestMs, backlogMs + (ownMs >= MIN_BACKLOG_MS ? ownMs : 0));
+      return [second, undelayed];
+    }),
+  );
+}
+
 export function measureLatency({ percentile, load }: Of<"latency">, input: JudgeInput): Measurement {
   const seconds = secondsOf(input, load);
   const name = percentile === 100 ? "max" : `p${percentile}`;
@@ -52,7 +75,6 @@ export function measureLatency({ percentile, load }: Of<"latency">, input: Judge
   if (value === undefined) return { ...what, values: [], observed: "no request was answered" };
 
   const weightOf = weightIn(input);
-  const delayMsAt = requestDelaysMs(input.timeline);
   const weighted = seconds.map((second) =>
     weightOf(second) === 1
       ? second.latencyBuckets
@@ -60,7 +82,13 @@ export function measureLatency({ percentile, load }: Of<"latency">, input: Judge
           Object.entries(second.latencyBuckets).map(([key, count]) => [key, count * weightOf(second)]),
         ),
   );
-  const undelayed = seconds.map(({ atMs, latencyBuckets }) => fasterBy(delayMsAt(atMs), latencyBuckets));
+  const judged = new Set(seconds);
+  const undelayed = input.timeline.modelled
+    ? buckets
+    : input.timeline.loads
+        .filter((each) => each.seconds.some((second) => judged.has(second)))
+        .flatMap((each) => [...undelayedLatencies(input.timeline, each)])
+        .flatMap(([second, latencies]) => (judged.has(second) ? [latencies] : []));
   const lateShare = sum(seconds, ({ late }) => late) / sum(seconds, ({ sent }) => sent);
   const unskipped = percentileMs(weighted, percentile) ?? value;
   const onQuietHost = percentileMs(undelayed, percentile - 100 * lateShare) ?? value;

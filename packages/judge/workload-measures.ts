@@ -13,7 +13,7 @@ import {
   replicaSeries,
   type ReplicaPoint,
 } from "./availability.ts";
-import { mayDependOn } from "./dependencies.ts";
+import { mayDependOn, podsNeededBy, podsServing } from "./dependencies.ts";
 import type { Bounds, Expectation } from "./expectations.ts";
 import { hostDelayMs, stallMs } from "./host-delay.ts";
 import { boundsText, type JudgeInput, type Measurement } from "./measurement.ts";
@@ -219,8 +219,10 @@ function measureRecovery(points: readonly ReplicaPoint[], input: JudgeInput): Om
   const outage = { fromMs, toMs };
   const ms = clusterMs(timeline, outage);
   const uncertaintyMs = clusterMsUncertainty(timeline, outage);
+  const involved =
+    timeline.host.length > 0 ? [...podsNeededBy(timeline, podsOf(input)), ...podsServing(timeline, loads)] : [];
   const lostMs =
-    hostDelayMs(timeline, outage) +
+    hostDelayMs(timeline, outage, involved) +
     sum(
       fastForwardsIn(timeline, outage),
       (fastForward) => stallMs(timeline, fastForward) * (fastForward.speed - 1),

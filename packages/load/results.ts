@@ -30,6 +30,8 @@ export interface SecondResult {
   readonly failed: number;
   /** The requests that were sent over 100 ms behind schedule. */
   readonly late: number;
+  /** Those of them that were over a second behind. Absent if there were none. */
+  readonly veryLate?: number;
   /** The failures by cause and pod. `pod` is empty for requests that were routed to none. */
   readonly failures: readonly FailureGroup[];
   readonly latencyBuckets: LatencyBuckets;
@@ -85,6 +87,7 @@ export const secondsIn = ({ seconds }: Pick<LoadProgress, "seconds">): SecondRes
       sent: second.sent ?? 0,
       failed: sum(failures, ({ count }) => count),
       late: second.late ?? 0,
+      ...(second.veryLate ? { veryLate: second.veryLate } : {}),
       failures,
       latencyBuckets: { ...second.latencyBuckets },
       ...(failures.length > 0 && { failedLatencyBuckets: { ...second.failedLatencyBuckets } }),

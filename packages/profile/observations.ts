@@ -1,12 +1,14 @@
 // Reads what one container did under each load from a run's timeline.
 import { sum } from "#base/collections";
-import { hostDelayMs } from "#judge/host-delay";
+import { hostDelayMs, requestPathDelayMs, stallMs } from "#judge/host-delay";
 import { meanMs, percentileMs } from "#load/latency-buckets";
 import { failuresByCause, type SecondResult } from "#load/results";
 import type { RecordedContainer, RecordedLoad, Timeline, UsageSample, Window } from "#record/record";
 
-/** A step is disturbed if the host took more than this share of its time, or of the CPU that the container wanted. */
+/** A measurement is disturbed if waiting for the host's CPUs made up more than this share of it. */
 const MAX_HOST_SHARE = 0.15;
+/** A shorter wait for each request is within the error of measuring a latency. */
+const MIN_HOST_WAIT_MS = 0.5;
 const MAX_LATE_SHARE = 0.02;
 const MAX_FAILED_SHARE = 0.02;
 /** A queue whose wait grows by more than this share of the time that passes does not come to rest. */
@@ -111,13 +113,23 @@ export function loadStepOf(
   const samples = samplesIn(container, window);
   const cpuMillis = meanOf(samples, "cpuMillis");
   const starvedMillis = meanOf(samples, "starvedMillis");
+  const isSaturated = failedShare > MAX_FAILED_SHARE || waitGrowth > MAX_WAIT_GROWTH;
+  const latencyMs = meanMs(buckets) ?? 0;
+  // A wait of the container's also holds up the requests that queue behind it.
+  const spareShare = Math.max(0.1, 1 - (cpuMillis + starvedMillis) / 1000);
+  const hostWaitMs =
+    starvedMillis / ratePerSecond / spareShare + requestPathDelayMs(timeline, window) / Math.max(1, requests);
+  // A saturated step measures a throughput, and any other a latency.
+  const isDisturbed = isSaturated
+    ? starvedMillis > MAX_HOST_SHARE * cpuMillis + 10
+    : hostWaitMs > Math.max(MIN_HOST_WAIT_MS, MAX_HOST_SHARE * latencyMs);
   return {
     ratePerSecond,
     requests,
     failedShare,
     throughput: (ratePerSecond * (1 - failedShare)) / (1 + waitGrowth),
-    isSaturated: failedShare > MAX_FAILED_SHARE || waitGrowth > MAX_WAIT_GROWTH,
-    meanMs: meanMs(buckets) ?? 0,
+    isSaturated,
+    meanMs: latencyMs,
     p50Ms: percentileMs(buckets, 50) ?? 0,
     p99Ms: percentileMs(buckets, 99) ?? 0,
     cpuMillis,
@@ -125,8 +137,8 @@ export function loadStepOf(
     memoryBytes: samples.at(-1)?.memoryBytes ?? 0,
     isHostBusy:
       samples.length === 0 ||
-      isDelayed(timeline, window) ||
-      starvedMillis > MAX_HOST_SHARE * cpuMillis + 10 ||
+      isDisturbed ||
+      stallMs(timeline, window) > 0 ||
       shareOf(({ late }) => late) > MAX_LATE_SHARE ||
       failuresByCause(seconds).overloaded !== undefined,
   };

@@ -35,6 +35,7 @@ const secondResult: z.ZodType<SecondResult> = z.object({
   sent: number,
   failed: number,
   late: number,
+  veryLate: number.optional(),
   latencyBuckets: counts,
   failedLatencyBuckets: counts.optional(),
   failures: z.array(
@@ -310,10 +311,14 @@ export const step = z.object({
 
 export const hostSample = fixed({
   ...windowShape,
-  /** An upper bound on how much later work ended than it would have with a CPU free. */
+  /** An upper bound on how much later the components' work ended than it would have with a CPU free. */
   delayMs: number,
   /** The part of that delay in which nothing ran at all. */
   stallMs: number,
+  /** The same bound for the processes that send and carry requests. If it is absent, `delayMs` stands for it. */
+  requestDelayMs: number.optional(),
+  /** What a process that always wanted a CPU would have lost, by the host's idle time. `delayMs` stands for it too. */
+  contentionMs: number.optional(),
 });
 
 export const containerLog = fixed({

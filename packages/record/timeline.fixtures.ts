@@ -47,6 +47,7 @@ export function aRecordedLoad(length, failedBySecond = {}, more = {}) {
 export function delay(second, lateMs) {
   countLatency(second.latencyBuckets, lateMs);
   second.late = second.sent;
+  if (lateMs > 1000) second.veryLate = second.sent;
 }
 
 export const aFault = (second, verb, node) => ({

@@ -167,6 +167,7 @@ export class Cluster {
       faults: this.faults.log,
       rulesJson: JSON.stringify(this.faults.rules.all),
       hasUsedDelayLine: this.traffic.hasUsedDelayLine,
+      loadGeneratorPids: this.loads.generators.flatMap(({ pid }) => pid ?? []),
       apiUrl,
       dashboardUrl,
       metricsUrl,

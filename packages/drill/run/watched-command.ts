@@ -3,7 +3,7 @@ import { onAbort } from "#base/abort";
 import { formatMs } from "#base/amounts";
 import { realMs, realSeconds } from "#base/time";
 import type { CommandEnd, OnOutput, RunningCommand } from "#driver/commands";
-import { hostDelayMs, stallMs, starvationsOf } from "#judge/host-delay";
+import { contentionMs, stallMs, starvationsOf } from "#judge/host-delay";
 import { busyHostText } from "#judge/host-doubts";
 import { secrets } from "#kube/resources";
 import { overlaps, type Timeline, type Window } from "#record/record";
@@ -84,11 +84,12 @@ export function endText({ end, endedBy, window }: CommandResult): string {
 export const exitedWith = (codes: readonly number[], { end, endedBy }: CommandResult): boolean =>
   endedBy !== "timeout" && "exitCode" in end && codes.includes(end.exitCode);
 
-/** Says why the host may have made a command fail. Its own time-outs are not known, so any long delay counts. */
+/** Says why the host may have made a command fail. Its waits and its time-outs are not known, so any long delay counts. */
 export function commandHostDoubt(timeline: Timeline, window: Window): string | undefined {
+  const delayMs = contentionMs(timeline, window);
   const wasSlowed =
     stallMs(timeline, window) >= MIN_HOST_DELAY_MS ||
-    hostDelayMs(timeline, window) >= Math.max(MIN_HOST_DELAY_MS, (2 * (window.toMs - window.fromMs)) / 3) ||
+    delayMs >= Math.max(MIN_HOST_DELAY_MS, (2 * (window.toMs - window.fromMs)) / 3) ||
     starvationsOf(timeline.pods).some((starvation) => overlaps(starvation, window));
-  return wasSlowed ? busyHostText(timeline, window) : undefined;
+  return wasSlowed ? busyHostText(timeline, window, delayMs) : undefined;
 }

@@ -4,12 +4,14 @@ import type { RequestResult } from "./run-totals.ts";
 
 /** A request that was sent later than this counts as late: the host, not the Service, kept it waiting. */
 const LATE_MS = 100;
+const VERY_LATE_MS = 1000;
 
 interface Second {
   readonly atMs: number;
   sent: number;
   ended: number;
   late: number;
+  veryLate?: number;
   readonly latencyBuckets: LatencyBuckets;
   failedLatencyBuckets?: LatencyBuckets;
   readonly failures: Map<string, FailureGroupInit & { count: number }>;
@@ -35,6 +37,7 @@ export class PerSecondResults {
     const second = this.of(dueEpochMs);
     second.ended++;
     if (latenessMs > LATE_MS) second.late++;
+    if (latenessMs > VERY_LATE_MS) second.veryLate = (second.veryLate ?? 0) + 1;
     if (latencyMs !== undefined) countLatency(second.latencyBuckets, latencyMs);
     if (!failure) return;
     if (latencyMs !== undefined) countLatency((second.failedLatencyBuckets ??= {}), latencyMs);

@@ -1,103 +1,121 @@
 // Measures how much a busy host delays the cluster, so that no verdict blames the manifests for that.
-import { readFileSync } from "node:fs";
-import { cpus } from "node:os";
 import type { Clock } from "#base/clock";
 import { sum } from "#base/collections";
 import { realMs } from "#base/time";
 import type { HostSample } from "../record.ts";
+import { hostReader, type ClusterPids, type HostReading, type ProcessTimes } from "./host-reading.ts";
 
 const PERIOD_MS = 200;
 /** A timer that is later than this did not merely wait in a run queue: the host stalled. */
 const MIN_STALL_MS = 150;
-/** The kernel counts idle time in ticks of 10 ms for each CPU. */
+/** This process's own work explains its waiting for up to this many times as long as it ran. */
+const MAX_OWN_SLOWDOWN = 4;
+/** Less than this comes from wake-ups that nothing waits for, such as heartbeats, and must not add up over a long wait. */
 const MIN_DELAY_MS = 20;
 /** The scheduler shares CPUs by group, so one competitor may take half of ours, whatever the number of tasks. */
 const MIN_LOST_SHARE = 0.5;
+/** The time that `HostUse` averages over. */
+const RECENT_MS = 1000;
 
-export interface HostReading {
-  readonly atMs: number;
-  /** The number of CPUs that this process may run on. */
-  readonly cpuCount: number;
-  /** The idle time of those CPUs together, since the host started. */
-  readonly idleMs: number;
-  /** The number of tasks that are running or waiting for a CPU. Infinity if the system does not report it. */
-  readonly runnable: number;
-  /** The total time for which a CPU quota has throttled this process's cgroup. */
-  readonly throttledMs: number;
-  readonly ownCpuMs: number;
+/** How the host has fared in about the last second. Work that can wait paces itself by this. */
+export interface HostUse {
+  /** The CPU that nothing used. */
+  readonly idleCores: number;
+  /** The share of the time that the components, or the load, lost to waiting for a CPU. */
+  readonly waitShare: number;
 }
+
+type TimesByPid = ReadonlyMap<number, ProcessTimes>;
 
 /**
- * Estimates the delay that the host caused between two readings. No task waits for a CPU while one is idle, and for
- * the rest of the time tasks share the CPUs. Undefined if the delay is negligible.
+ * The time that work lost as it passed through these processes. The waits of processes that take turns add up. Those of
+ * processes that work side by side do not, so the sum is divided by the number that were at work at once.
  */
+function lostMsOf(before: TimesByPid, after: TimesByPid, overMs: number): number {
+  const increases = [...after].map(([pid, { ranMs, waitedMs }]) => ({
+    ranMs: ranMs - (before.get(pid)?.ranMs ?? 0),
+    waitedMs: waitedMs - (before.get(pid)?.waitedMs ?? 0),
+  }));
+  const waits = increases.map(({ waitedMs }) => waitedMs);
+  const atOnce = sum(increases, ({ ranMs, waitedMs }) => ranMs + waitedMs) / overMs;
+  // A process that is new to the list brings the times of its whole life.
+  const longestMs = Math.max(0, ...[...after.keys()].map((pid, at) => (before.has(pid) ? (waits[at] ?? 0) : 0)));
+  return Math.max(longestMs, sum(waits) / Math.max(1, atOnce));
+}
+
+/** What a task that always wanted a CPU would have lost. None waits while a CPU is idle, and otherwise tasks share. */
+function contentionMsOf(before: HostReading, after: HostReading): number {
+  const fullMs = Math.max(0, after.atMs - before.atMs - (after.idleMs - before.idleMs));
+  return fullMs * Math.max(MIN_LOST_SHARE, 1 - after.cpuCount / Math.max(before.runnable, after.runnable));
+}
+
+function stallMsOf(before: HostReading, after: HostReading): number {
+  // A timer is also late while this process is itself at work, and that delays no other process.
+  const ranMs = after.own.ranMs - before.own.ranMs;
+  const workedMs = ranMs + Math.min(after.own.waitedMs - before.own.waitedMs, MAX_OWN_SLOWDOWN * ranMs);
+  const lateMs = after.atMs - before.atMs - PERIOD_MS - workedMs;
+  return lateMs >= MIN_STALL_MS ? lateMs : 0;
+}
+
+/** The delay that the host caused between two readings. Undefined if it is negligible. */
 export function hostSampleOf(before: HostReading, after: HostReading): HostSample | undefined {
   const overMs = after.atMs - before.atMs;
-  // A timer is also late while this process is itself busy, and that delays no other process.
-  const lateMs = overMs - PERIOD_MS - (after.ownCpuMs - before.ownCpuMs);
-  const stallMs = lateMs >= MIN_STALL_MS ? lateMs : 0;
-  const fullMs = Math.max(0, overMs - (after.idleMs - before.idleMs));
-  const lostShare = Math.max(MIN_LOST_SHARE, 1 - after.cpuCount / Math.max(before.runnable, after.runnable));
-  const delayMs = Math.min(
-    overMs,
-    Math.max(stallMs, fullMs * lostShare, after.throttledMs - before.throttledMs),
-  );
-  return delayMs < MIN_DELAY_MS
-    ? undefined
-    : { fromMs: before.atMs, toMs: after.atMs, delayMs: Math.round(delayMs), stallMs: Math.round(stallMs) };
+  const stallMs = stallMsOf(before, after);
+  const stoppedMs = Math.max(stallMs, after.throttledMs - before.throttledMs);
+  const bounded = (ms: number): number => Math.round(Math.min(overMs, Math.max(stoppedMs, ms)));
+  const contentionMs = bounded(contentionMsOf(before, after));
+  // The kernel does not count a running task as waiting while a hypervisor has taken its CPU.
+  const stolenMs = (after.stolenMs - before.stolenMs) / after.cpuCount;
+  const delayOf = (key: "components" | "requestPath"): number =>
+    before.components.size > 0 && after.components.size > 0
+      ? bounded(lostMsOf(before[key], after[key], overMs) + stolenMs)
+      : contentionMs;
+  const delayMs = delayOf("components");
+  const requestDelayMs = delayOf("requestPath");
+  if (Math.max(delayMs, requestDelayMs, contentionMs) < MIN_DELAY_MS) return undefined;
+  return {
+    fromMs: before.atMs,
+    toMs: after.atMs,
+    delayMs: delayMs < MIN_DELAY_MS ? 0 : delayMs,
+    stallMs: Math.round(stallMs),
+    requestDelayMs,
+    contentionMs,
+  };
 }
 
-/** The first capture group of the pattern in a file of the Linux kernel. Undefined on other systems. */
-function kernelValue(file: string, pattern: RegExp): string | undefined {
-  try {
-    return pattern.exec(readFileSync(file, "latin1"))?.[1];
-  } catch {
-    return undefined;
+/** Adds to `samples` until the signal aborts. */
+export class HostMonitor {
+  use: HostUse;
+  private readonly read = hostReader();
+  private last: HostReading;
+
+  constructor(
+    private readonly samples: HostSample[],
+    private readonly pids: () => ClusterPids,
+    private readonly clock: Clock,
+    signal: AbortSignal,
+  ) {
+    this.last = this.read(clock.now().epochMs, pids());
+    this.use = { idleCores: this.last.cpuCount, waitShare: 0 };
+    const timer = clock.every(realMs(PERIOD_MS), () => this.sample());
+    signal.addEventListener("abort", () => timer.cancel());
   }
-}
 
-function allowedCpus(): (cpu: number) => boolean {
-  const ranges = kernelValue("/proc/self/status", /^Cpus_allowed_list:\s*(\S+)/m)
-    ?.split(",")
-    .map((range) => range.split("-").map(Number));
-  return (cpu) => ranges?.some(([first = 0, last = first]) => first <= cpu && cpu <= last) ?? true;
-}
+  /** Takes a sample at once. */
+  sample(): void {
+    const { last, use } = this;
+    const nowMs = this.clock.now().epochMs;
+    const overMs = nowMs - last.atMs;
+    if (overMs < PERIOD_MS / 4) return;
+    this.last = this.read(nowMs, this.pids());
+    const found = hostSampleOf(last, this.last);
+    if (found) this.samples.push(found);
 
-/** The idle time of each CPU. On Linux this includes the time that an idle CPU waited for a disk. */
-function idleTimesMs(): [cpu: number, idleMs: number][] {
-  const lines = kernelValue("/proc/stat", /^((?:cpu.*\n)+)/);
-  if (lines === undefined) return cpus().map(({ times }, cpu) => [cpu, times.idle]);
-  return [...lines.matchAll(/^cpu(\d+)(?: \d+){3} (\d+) (\d+)/gm)].map(([, cpu, idle, diskWait]) => [
-    Number(cpu),
-    10 * (Number(idle) + Number(diskWait)),
-  ]);
-}
-
-/** Adds to `samples` until the signal aborts. Returns a function that takes a sample at once. */
-export function monitorHost(samples: HostSample[], clock: Clock, signal: AbortSignal): () => void {
-  const isAllowed = allowedCpus();
-  const cgroup = kernelValue("/proc/self/cgroup", /^0::(.*)/m) ?? "";
-  const read = (): HostReading => {
-    const idle = idleTimesMs().filter(([cpu]) => isAllowed(cpu));
-    return {
-      atMs: clock.now().epochMs,
-      ownCpuMs: sum(Object.values(process.cpuUsage())) / 1000,
-      cpuCount: idle.length,
-      idleMs: sum(idle, ([, idleMs]) => idleMs),
-      runnable: Number(kernelValue("/proc/loadavg", / (\d+)\//) ?? Infinity),
-      throttledMs:
-        Number(kernelValue(`/sys/fs/cgroup${cgroup}/cpu.stat`, /^throttled_usec (\d+)/m) ?? 0) / 1000,
+    const weight = Math.min(1, (2 * overMs) / (RECENT_MS + overMs));
+    const averaged = (old: number, ms: number): number => old + weight * (ms / overMs - old);
+    this.use = {
+      idleCores: averaged(use.idleCores, this.last.idleMs - last.idleMs),
+      waitShare: averaged(use.waitShare, Math.max(found?.delayMs ?? 0, found?.requestDelayMs ?? 0)),
     };
-  };
-  let last = read();
-  const sample = (): void => {
-    if (clock.now().epochMs - last.atMs < PERIOD_MS / 4) return;
-    const reading = read();
-    const found = hostSampleOf(last, reading);
-    if (found) samples.push(found);
-    last = reading;
-  };
-  const timer = clock.every(realMs(PERIOD_MS), sample);
-  signal.addEventListener("abort", () => timer.cancel());
-  return sample;
+  }
 }

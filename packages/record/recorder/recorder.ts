@@ -45,6 +45,8 @@ export class Recorder {
   components: ClusterStatus["components"] = [];
   /** Whether a process has delayed packets in netem's place, as of the last `readStatus`. */
   hasUsedDelayLine = false;
+  /** The load generators' process ids, as of the last `readStatus`. */
+  protected loadGeneratorPids: readonly number[] = [];
 
   private nodesWithRuntime: ReadonlySet<string> = new Set();
   private readonly usageByNode = new Map<string, readonly ContainerUsage[]>();
@@ -135,6 +137,7 @@ export class Recorder {
       this.timeline.rules = [...new Map(rules.map((rule) => [rule.id, rule])).values()];
     }
     this.components = status.components;
+    this.loadGeneratorPids = status.loadGeneratorPids;
     this.hasUsedDelayLine ||= status.hasUsedDelayLine;
     const running = new Set(
       status.components.flatMap(({ name, state }) => (state === "running" ? name : [])),

@@ -6,10 +6,12 @@ import { isExpected } from "#kube/api-error";
 import * as resources from "#kube/resources";
 import type { Resource } from "#kube/resources";
 import type { DaemonSet, Deployment, KubeObject, StatefulSet } from "#kube/types";
+import { INGRESS } from "#protocol/names/component-names";
 import { addPass } from "../descheduler-passes.ts";
 import type { Redactor } from "../redaction/redactor.ts";
 import { ContainerLogs } from "./container-logs.ts";
-import { monitorHost } from "./host-monitor.ts";
+import { HostMonitor, type HostUse } from "./host-monitor.ts";
+import type { ClusterPids } from "./host-reading.ts";
 import { Recorder } from "./recorder.ts";
 import { DecisionThinner, UsageThinner } from "./thinning.ts";
 import { TimelineBuilder } from "./timeline-builder.ts";
@@ -48,7 +50,7 @@ export class RunRecorder extends Recorder {
   private lastCatchUp = Promise.resolve();
   private lastPassMs?: number;
   private nextCatchUp?: Promise<void>;
-  private sampleHost = (): void => {};
+  private hostMonitor?: HostMonitor;
   private readOftenAgain = (): void => {};
 
   constructor(
@@ -66,6 +68,11 @@ export class RunRecorder extends Recorder {
     return this.builder.overflowed;
   }
 
+  /** How busy the host is now. Undefined if the cluster does not run on its CPUs in real time. */
+  get hostUse(): HostUse | undefined {
+    return this.hostMonitor?.use;
+  }
+
   get hasKedaPolls(): boolean {
     return this.builder.hasKedaPolls;
   }
@@ -73,7 +80,7 @@ export class RunRecorder extends Recorder {
   /** Resolves once the objects that exist are in the timeline, and goes on recording until the signal aborts. */
   async start(signal: AbortSignal): Promise<void> {
     const { clock, sharedCpuCount, virtualTime } = this.cluster;
-    if (sharedCpuCount !== undefined) this.sampleHost = monitorHost(this.timeline.host, clock, signal);
+    if (sharedCpuCount !== undefined) this.hostMonitor = new HostMonitor(this.timeline.host, () => this.pids(), clock, signal);
     await this.watchObjects(signal);
     if (this.timeline.deschedulerPasses)
       this.poll(virtualTime ? VIRTUAL_PASS_PERIOD : POLL_PERIOD, () => this.readPasses(), { signal });
@@ -121,6 +128,17 @@ export class RunRecorder extends Recorder {
   async readRemaining(): Promise<void> {
     const last = this.cluster.virtualTime ? [this.readAllNow()] : [this.readStatus(), this.readDecisions()];
     await Promise.all([...last, this.readPasses().catch(ignoreOutage), this.logs.flush()]);
+  }
+
+  private pids(): ClusterPids {
+    const pidsOf = (isWanted: (name: string) => boolean): number[] =>
+      this.components.flatMap(({ name, pid }) => (pid && isWanted(name ?? "") ? pid : []));
+    const components = pidsOf((name) => name !== INGRESS);
+    return {
+      // This process takes the steps, and gives each change its time.
+      components: components.length > 0 ? [process.pid, ...components] : [],
+      requestPath: [...this.loadGeneratorPids, ...pidsOf((name) => name === INGRESS || name === "proxy")],
+    };
   }
 
   private async watchObjects(signal: AbortSignal): Promise<void> {
@@ -176,7 +194,7 @@ export class RunRecorder extends Recorder {
           if (!isExpected(error) && !(error instanceof TimeoutError)) throw error;
         });
     }
-    this.sampleHost();
+    this.hostMonitor?.sample();
   }
 
   /** Lists a resource, and waits until the watch has delivered each listed version and each deletion. */

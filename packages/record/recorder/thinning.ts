@@ -94,12 +94,14 @@ function mergedResults(results: readonly [SecondResult, ...SecondResult[]]): Sec
     count: sum(groups, ({ count }) => count),
     lastAtMs: groups.at(-1)?.lastAtMs,
   }));
+  const veryLate = sum(results, (result) => result.veryLate);
   return {
     atMs,
     spanMs: endOf(results.at(-1) ?? results[0]) - atMs,
     sent: sum(results, ({ sent }) => sent),
     failed: sum(results, ({ failed }) => failed),
     late: sum(results, ({ late }) => late),
+    ...(veryLate > 0 && { veryLate }),
     failures,
     latencyBuckets: mergedBuckets(results.map(({ latencyBuckets }) => latencyBuckets)),
     ...(failures.length > 0 && {
