@@ -47,7 +47,8 @@ export function podsNeededBy(timeline: Timeline, pods: Iterable<RecordedPod>): S
   };
   for (const each of found) {
     const namespace = `${each.id.split("/")[0]}/`;
-    if (runsOwnProgram(each)) follow(namespace, () => timeline.pods.filter(({ id }) => id.startsWith(namespace)));
+    if (runsOwnProgram(each))
+      follow(namespace, () => timeline.pods.filter(({ id }) => id.startsWith(namespace)));
     for (const service of servicesCalledBy(each)) follow(service, () => podsBehind(timeline, service));
   }
   return found;

@@ -18,11 +18,19 @@ test.each([
   ["nothing waited", occupied(), [running("a", () => 0)], 0],
   ["a pod only woke a little late", occupied(), [running("a", () => 40)], 0],
   ["the components waited", occupied(36_000), [], 36_000],
-  ["two pods had half a CPU throughout", occupied(36_000), ["a", "b"].map((name) => running(name, () => 500)), 180_000],
+  [
+    "two pods had half a CPU throughout",
+    occupied(36_000),
+    ["a", "b"].map((name) => running(name, () => 500)),
+    180_000,
+  ],
   [
     "two pods waited at different times, each at some point within two seconds",
     occupied(),
-    [running("a", (second) => (second === 10 ? 500 : 0)), running("b", (second) => (second === 20 ? 500 : 0))],
+    [
+      running("a", (second) => (second === 10 ? 500 : 0)),
+      running("b", (second) => (second === 20 ? 500 : 0)),
+    ],
     2000,
   ],
   ["a container was never created", occupied(), [aRecordedPod("a", "n1", { 5: "starting" })], 5000],

@@ -17,7 +17,11 @@ const MAX_UNMEASURED_MS = 10_000;
 /** The delays of different processes count once if they fall in one slice of time this long. */
 const SLICE_MS = 250;
 
-function totalOf(samples: readonly HostSample[], msOf: (sample: HostSample) => number, window: Window): number {
+function totalOf(
+  samples: readonly HostSample[],
+  msOf: (sample: HostSample) => number,
+  window: Window,
+): number {
   let total = 0;
   for (let at = firstWhere(samples, ({ toMs }) => toMs > window.fromMs); at < samples.length; at++) {
     const sample = samples[at];
@@ -68,7 +72,10 @@ function waitShareOf(sample: UsageSample, window: Window): number {
   const { starvedMillis, cpuMillis, overMs } = sample;
   const { fromMs, toMs } = waitWindowOf(sample);
   const sharedMs = Math.min(toMs, window.toMs) - Math.max(fromMs, window.fromMs);
-  return Math.min(starvedMillis / (starvedMillis + cpuMillis), starvedMsOf(sample) / Math.min(overMs, sharedMs));
+  return Math.min(
+    starvedMillis / (starvedMillis + cpuMillis),
+    starvedMsOf(sample) / Math.min(overMs, sharedMs),
+  );
 }
 
 /**
@@ -141,18 +148,28 @@ export function hostDelayMs(
 export const undelayedMs = (timeline: Timeline, window: Window, pods?: readonly RecordedPod[]): number =>
   window.toMs - window.fromMs - hostDelayMs(timeline, window, pods);
 
+/** The most that the request path lost in any stretch of that length within the window. */
+function worstPathDelayMs(timeline: Timeline, window: Window, lengthMs: number): number {
+  let worstMs = 0;
+  for (let fromMs = window.fromMs; fromMs + lengthMs < window.toMs; fromMs += SLICE_MS / 2)
+    worstMs = Math.max(worstMs, requestPathDelayMs(timeline, { fromMs, toMs: fromMs + lengthMs + SLICE_MS }));
+  return worstMs;
+}
+
 /**
  * Returns a function that gives the longest that the host may have delayed a request to those pods, which was due in
- * the wall-clock second at `atMs` and took up to `latencyMs`.
+ * the wall-clock second at `atMs` and took up to `latencyMs`, by default a second.
  */
 export function requestDelaysMs(
   timeline: Timeline,
   pods: readonly RecordedPod[] = timeline.pods,
 ): (atMs: number, latencyMs?: number) => number {
   const starved = pods
-    .flatMap(({ containers }) => containers.map(({ usage }) => usage.filter((each) => each.starvedMillis > 0)))
+    .flatMap(({ containers }) =>
+      containers.map(({ usage }) => usage.filter((each) => each.starvedMillis > 0)),
+    )
     .filter((usage) => usage.length > 0);
-  return (atMs, latencyMs = 0) => {
+  return (atMs, latencyMs = 1000) => {
     const inFlight = { fromMs: atMs, toMs: atMs + 1000 + latencyMs };
     // It is not known which readings report the waits of this request, so the worst count, one for each of its seconds.
     const podWaitsMs = starved.map((usage) =>
@@ -164,7 +181,7 @@ export function requestDelaysMs(
       ),
     );
     return Math.max(
-      Math.max(0, ...podWaitsMs) + requestPathDelayMs(timeline, inFlight),
+      Math.max(0, ...podWaitsMs) + worstPathDelayMs(timeline, inFlight, latencyMs),
       stallMs(timeline, { fromMs: atMs, toMs: atMs + 5000 }),
     );
   };

@@ -7,6 +7,7 @@ import { failuresByCause } from "#load/results";
 import { INGRESS } from "#protocol/names/component-names";
 import { overlaps, type Timeline, type Window } from "#record/record";
 import { isOfCost } from "./cost-measures.ts";
+import { podsServing } from "./dependencies.ts";
 import type { Expectation } from "./expectations.ts";
 import { hostDelayMs, stallMs, starvationsOf } from "./host-delay.ts";
 import type { Evaluation, JudgeInput } from "./measurement.ts";
@@ -79,7 +80,11 @@ export function hostDoubtOn(
   const { timeline, window, subject } = input;
   const load = isOfRequests(expectation) ? expectation.load : undefined;
   if (evaluation.holds !== quiet.holds || evaluation.miss !== quiet.miss) {
-    return (isOfRequests(expectation) ? loadDoubt(input, load) : undefined) ?? busyHostText(timeline, window);
+    if (!isOfRequests(expectation)) return busyHostText(timeline, window);
+    const loads = timeline.loads.filter(({ name }) => (load ?? name) === name);
+    return (
+      loadDoubt(input, load) ?? busyHostText({ ...timeline, pods: [...podsServing(timeline, loads)] }, window)
+    );
   }
   // Failures that no delay explains are real. Their absence proves nothing if part of the load was not sent.
   if (isOfRequests(expectation))

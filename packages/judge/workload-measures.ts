@@ -220,7 +220,9 @@ function measureRecovery(points: readonly ReplicaPoint[], input: JudgeInput): Om
   const ms = clusterMs(timeline, outage);
   const uncertaintyMs = clusterMsUncertainty(timeline, outage);
   const involved =
-    timeline.host.length > 0 ? [...podsNeededBy(timeline, podsOf(input)), ...podsServing(timeline, loads)] : [];
+    timeline.host.length > 0
+      ? [...podsNeededBy(timeline, podsOf(input)), ...podsServing(timeline, loads)]
+      : [];
   const lostMs =
     hostDelayMs(timeline, outage, involved) +
     sum(

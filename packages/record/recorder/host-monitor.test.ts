@@ -21,7 +21,11 @@ test.each([
   ["the system does not count its tasks", { runnable: Infinity, idleMs: 100 }, [100, 0]],
   ["a quota stopped the cgroup, with CPUs free", { idleMs: 300, throttledMs: 120 }, [120, 0]],
   ["nothing ran, with CPUs free", { atMs: 3200, idleMs: 6000 }, [3000, 3000]],
-  ["this process was busy itself", { atMs: 3200, idleMs: 3400, own: { ranMs: 3000, waitedMs: 0 } }, undefined],
+  [
+    "this process was busy itself",
+    { atMs: 3200, idleMs: 3400, own: { ranMs: 3000, waitedMs: 0 } },
+    undefined,
+  ],
   ["this process worked on half a CPU", { atMs: 2200, own: { ranMs: 1000, waitedMs: 1000 } }, [1100, 0]],
   ["this process only waited for a CPU", { atMs: 2200, own: { ranMs: 0, waitedMs: 2000 } }, [2000, 2000]],
 ])("where waits are not known, the host's delay when %s", (_, change, wanted) => {
@@ -32,6 +36,7 @@ test.each([
 test.each([
   ["woke a little late", { components: times([1, 4], [1, 5]) }, [0, 0]],
   ["worked and never waited", { components: times([190, 0], [190, 0]) }, [0, 0]],
+  ["woke together", { components: times(...Array.from({ length: 16 }, (_, at) => [1, at])) }, [54, 0]],
   ["took turns, and waited", { components: times([20, 60], [20, 50]) }, [110, 0]],
   ["worked side by side, on half a CPU each", { components: times([100, 100], [100, 100]) }, [100, 0]],
   ["worked side by side, and one was starved", { components: times([20, 180], [200, 0]) }, [180, 0]],

@@ -14,6 +14,8 @@ const MAX_OWN_SLOWDOWN = 4;
 const MIN_DELAY_MS = 20;
 /** The scheduler shares CPUs by group, so one competitor may take half of ours, whatever the number of tasks. */
 const MIN_LOST_SHARE = 0.5;
+/** Components wake together for their timers, and then wait for each other. One change keeps only a few of them busy. */
+const MAX_PROCESSES_IN_TURN = 4;
 /** The time that `HostUse` averages over. */
 const RECENT_MS = 1000;
 
@@ -39,8 +41,12 @@ function lostMsOf(before: TimesByPid, after: TimesByPid, overMs: number): number
   const waits = increases.map(({ waitedMs }) => waitedMs);
   const atOnce = sum(increases, ({ ranMs, waitedMs }) => ranMs + waitedMs) / overMs;
   // A process that is new to the list brings the times of its whole life.
-  const longestMs = Math.max(0, ...[...after.keys()].map((pid, at) => (before.has(pid) ? (waits[at] ?? 0) : 0)));
-  return Math.max(longestMs, sum(waits) / Math.max(1, atOnce));
+  const longestMs = Math.max(
+    0,
+    ...[...after.keys()].map((pid, at) => (before.has(pid) ? (waits[at] ?? 0) : 0)),
+  );
+  const inTurnMs = sum(waits.toSorted((a, b) => b - a).slice(0, MAX_PROCESSES_IN_TURN));
+  return Math.max(longestMs, Math.min(inTurnMs, sum(waits) / Math.max(1, atOnce)));
 }
 
 /** What a task that always wanted a CPU would have lost. None waits while a CPU is idle, and otherwise tasks share. */

@@ -80,7 +80,8 @@ export class RunRecorder extends Recorder {
   /** Resolves once the objects that exist are in the timeline, and goes on recording until the signal aborts. */
   async start(signal: AbortSignal): Promise<void> {
     const { clock, sharedCpuCount, virtualTime } = this.cluster;
-    if (sharedCpuCount !== undefined) this.hostMonitor = new HostMonitor(this.timeline.host, () => this.pids(), clock, signal);
+    if (sharedCpuCount !== undefined)
+      this.hostMonitor = new HostMonitor(this.timeline.host, () => this.pids(), clock, signal);
     await this.watchObjects(signal);
     if (this.timeline.deschedulerPasses)
       this.poll(virtualTime ? VIRTUAL_PASS_PERIOD : POLL_PERIOD, () => this.readPasses(), { signal });
