@@ -11,7 +11,7 @@ import { ApiError } from "#kube/api-error";
 import type { Bus } from "#transport/bus";
 import type { Duplex, RpcClient } from "#transport/rpc-client";
 import type { StartService } from "./component.ts";
-import { MessageQueue } from "./transport/message-queue.ts";
+import { MessageQueue } from "#transport/message-queue";
 
 type ApiCall = Duplex<RequestBatchInit, ReplyBatch>;
 

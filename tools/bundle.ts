@@ -72,8 +72,7 @@ const processes = await build({
   minifySyntax: true,
   lineLimit: 200,
   legalComments: "external",
-  // grpc-js needs its .proto loader only for channelz and ORCA, which nothing here turns on.
-  external: ["lmdb", "@grpc/proto-loader"],
+  external: ["lmdb"],
   absWorkingDir: root,
   metafile: true,
   logLevel: "warning",

@@ -16,7 +16,7 @@ interface Member {
 
 /**
  * Keepalive pings find a silent connection that holds only the watch. etcd hangs up on a client that pings more
- * often than every 5 s, or with no call open, which grpc-js does not do unless asked.
+ * often than every 5 s, or with no call open, which GrpcClient never does.
  */
 const KEEPALIVE = { periodMs: 30_000, timeoutMs: 10_000 };
 

@@ -1,16 +1,20 @@
-import { once } from "node:events";
+import {
+  createSecureServer,
+  createServer,
+  type Http2SecureServer,
+  type Http2Server,
+  type IncomingHttpHeaders,
+  type ServerHttp2Session,
+  type ServerHttp2Stream,
+} from "node:http2";
 import type { Socket } from "node:net";
-import { Server, ServerCredentials, type sendUnaryData, type ServerDuplexStream } from "@grpc/grpc-js";
 import type { Logger } from "pino";
 import { messageOf } from "#base/errors";
 import { tokenMatches } from "#base/tokens";
+import { GrpcServerCall, respondWithStatus } from "./grpc-server-call.ts";
+import { SESSION_OPTIONS } from "./grpc-wire.ts";
 import type { ServeOptions, StreamCall } from "./rpc-server.ts";
-import { decoderOf, encoderOf, MAX_MESSAGE_BYTES, RpcCode, RpcError, TOKEN_KEY } from "./rpc.ts";
-import type { MethodDescription } from "./rpc.ts";
-
-type AnyCall = ServerDuplexStream<unknown, unknown> & { readonly request?: unknown };
-
-const HANDLER_TYPES = { unary: "unary", stream: "serverStream", duplex: "bidi" };
+import { RpcCode, RpcError, TOKEN_KEY, type MethodDescription } from "./rpc.ts";
 
 /** A method, and the handler of its calls. */
 export interface Route {
@@ -19,96 +23,77 @@ export interface Route {
   readonly needsToken: boolean;
 }
 
-function credentialsFor({ tls }: ServeOptions): ServerCredentials {
-  if (!tls) return ServerCredentials.createInsecure();
-  const pair = { cert_chain: Buffer.from(tls.certificatePem), private_key: Buffer.from(tls.keyPem) };
-  return ServerCredentials.createSsl(null, [pair]);
-}
+/** A stream's failure also closes it, which is what ends its call. */
+const ignoreError = (): void => {};
 
 /** Speaks gRPC on the sockets that a GrpcServer has accepted, checks each call's token, and runs its handler. */
 export class GrpcDispatcher {
-  private readonly server = new Server({
-    "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
-    "grpc.enable_channelz": 0,
-  });
+  private readonly server: Http2Server | Http2SecureServer;
+  private readonly sessions = new Set<ServerHttp2Session>();
+  private readonly openCalls = new Set<GrpcServerCall>();
 
-  private readonly injector: ReturnType<Server["createConnectionInjector"]>;
-
-  /** For each open call, the function that fails it. */
-  private readonly openCalls = new Set<(error: unknown) => void>();
-
+  /** `routes` are by their methods' paths. */
   constructor(
-    routes: readonly Route[],
+    private readonly routes: ReadonlyMap<string, Route>,
     private readonly token: string,
     private readonly log: Logger,
-    options: ServeOptions,
+    { tls }: ServeOptions,
   ) {
-    this.injector = this.server.createConnectionInjector(credentialsFor(options));
-    for (const route of routes) this.register(route);
-  }
-
-  register(route: Route): void {
-    const { path, shape, request, response } = route.method;
-    const serve = (call: AnyCall, reply?: sendUnaryData<unknown>): void =>
-      void this.serve(route, call, reply);
-    this.server.register(path, serve, encoderOf(response), decoderOf(request), HANDLER_TYPES[shape]);
+    this.server = tls
+      ? createSecureServer({ ...SESSION_OPTIONS, cert: tls.certificatePem, key: tls.keyPem })
+      : createServer(SESSION_OPTIONS);
+    this.server.on("session", (session: ServerHttp2Session) => {
+      this.sessions.add(session);
+      session.once("close", () => this.sessions.delete(session));
+    });
+    this.server.on("stream", (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) =>
+      this.route(stream, headers),
+    );
   }
 
   accept(socket: Socket): void {
-    this.injector.injectConnection(socket);
+    this.server.emit("connection", socket);
   }
 
   close(): void {
-    // Without channelz, grpc-js keeps no list of connections, and would let open calls run on.
-    for (const fail of this.openCalls) fail(new RpcError(RpcCode.UNAVAILABLE, "the server is shutting down"));
-    this.server.forceShutdown();
+    for (const call of this.openCalls)
+      call.finish(new RpcError(RpcCode.UNAVAILABLE, "the server is shutting down"));
+    for (const session of this.sessions) {
+      session.close();
+      session.unref();
+    }
   }
 
-  private async serve(
-    { method, handler, needsToken }: Route,
-    call: AnyCall,
-    reply?: sendUnaryData<unknown>,
-  ): Promise<void> {
-    const ended = new AbortController();
-    const { signal } = ended;
-    call.once("cancelled", () => ended.abort());
-    // Concurrent senders share one wait, so that they do not each add a listener.
-    let drained: Promise<void> | undefined;
-    const afterDrain = (): void => {
-      drained = undefined;
-    };
-    const send = async (message: unknown): Promise<void> => {
-      if (signal.aborted) return;
-      const hasRoom = call.write(message);
-      if (hasRoom) return;
-      drained ??= once(call, "drain", { signal }).then(afterDrain, afterDrain);
-      await drained;
-    };
-    const fail = (error: unknown): void => {
-      if (signal.aborted) return;
-      if (!(error instanceof RpcError)) this.log.error({ err: error, method: method.path }, "call failed");
-      const code: number = error instanceof RpcError ? error.code : RpcCode.INTERNAL;
-      const failure = { code, details: messageOf(error) };
-      if (reply) reply(failure);
-      else call.emit("error", failure);
-      ended.abort();
-    };
-    this.openCalls.add(fail);
+  private route(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): void {
+    stream.on("error", ignoreError);
+    if (stream.closed || stream.destroyed) return;
+    const path = headers[":path"] ?? "";
+    const route = this.routes.get(path);
+    if (!route) {
+      const message = `The server does not implement the method ${path}`;
+      return respondWithStatus(stream, new RpcError(RpcCode.UNIMPLEMENTED, message));
+    }
+    if (route.needsToken && !tokenMatches(String(headers[TOKEN_KEY] ?? ""), this.token))
+      return respondWithStatus(stream, new RpcError(RpcCode.UNAUTHENTICATED, "missing or wrong credential"));
+    void this.serve(route, new GrpcServerCall(stream, route.method));
+  }
+
+  private async serve({ method, handler }: Route, call: GrpcServerCall): Promise<void> {
+    this.openCalls.add(call);
     try {
-      const given = String(call.metadata.get(TOKEN_KEY)[0] ?? "");
-      if (needsToken && !tokenMatches(given, this.token)) {
-        throw new RpcError(RpcCode.UNAUTHENTICATED, "missing or wrong credential");
-      }
-      const input = method.shape === "duplex" ? call.iterator({ destroyOnReturn: false }) : call.request;
-      const response = await handler(input, { signal, send, backlog: () => call.writableLength });
-      if (signal.aborted) return;
-      if (reply) reply(null, response);
-      else call.end();
+      const requests = call.requests();
+      const input = method.shape === "duplex" ? requests : (await requests.next()).value;
+      if (call.hasEnded) return;
+      if (input === undefined) throw new RpcError(RpcCode.INTERNAL, "the call has no request");
+      const response = await handler(input, call.forHandler());
+      if (method.shape === "unary") void call.send(response);
+      call.finish("ok");
     } catch (error) {
-      fail(error);
+      if (error instanceof RpcError) return call.finish(error);
+      if (!call.hasEnded) this.log.error({ err: error, method: method.path }, "call failed");
+      call.finish(new RpcError(RpcCode.INTERNAL, messageOf(error)));
     } finally {
-      this.openCalls.delete(fail);
-      ended.abort();
+      this.openCalls.delete(call);
     }
   }
 }

@@ -12,7 +12,7 @@ const SOCKET_OPTIONS = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 
 /** An RpcServer over gRPC. Until its first connection it is only a listening socket, which costs next to nothing. */
 export class GrpcServer implements RpcServer {
   private readonly listener = createServer(SOCKET_OPTIONS, (socket) => this.accept(socket));
-  private readonly routes: Route[] = [];
+  private readonly routes = new Map<string, Route>();
   private dispatcher: GrpcDispatcher | undefined;
 
   constructor(
@@ -24,9 +24,7 @@ export class GrpcServer implements RpcServer {
   add<S extends ServiceDescription>(service: S, handlers: Handlers<S>, options: ServiceOptions = {}): this {
     for (const [name, method] of Object.entries(service)) {
       const handler = (handlers[name] as Route["handler"]).bind(handlers);
-      const route = { method, handler, needsToken: !options.checksCallers };
-      this.routes.push(route);
-      this.dispatcher?.register(route);
+      this.routes.set(method.path, { method, handler, needsToken: !options.checksCallers });
     }
     return this;
   }

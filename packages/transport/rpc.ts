@@ -1,7 +1,7 @@
 // The definitions that RPC clients and servers share: the types of generated service descriptions, and errors.
 import type { Writer } from "protobufjs/minimal.js";
 
-/** gRPC's status codes. grpc-js has them too, but importing them from there would load it into every process. */
+/** gRPC's status codes. */
 export enum RpcCode {
   OK = 0,
   CANCELLED = 1,
@@ -80,13 +80,3 @@ export function encode<C extends Codec>(codec: C, message: Outgoing<C>): Buffer 
   if (bytes.length <= MAX_SCRATCH_BYTES) scratch = writer.reset();
   return bytes;
 }
-
-export const encoderOf =
-  (codec: Codec) =>
-  (message: unknown): Buffer =>
-    encode(codec, message as never);
-
-export const decoderOf =
-  (codec: Codec) =>
-  (bytes: Buffer): unknown =>
-    codec.decode(bytes);

@@ -1,6 +1,6 @@
 import { RpcCode, RpcError, type MethodDescription } from "#transport/rpc";
 import { asReceived } from "./deliveries.ts";
-import { MessageQueue } from "./message-queue.ts";
+import { MessageQueue } from "#transport/message-queue";
 import type { SimulatedProcess } from "./process.ts";
 
 const CALL_ENDED = new DOMException("The call has ended", "AbortError");

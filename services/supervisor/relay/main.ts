@@ -12,7 +12,7 @@ import type * as rpcBundle from "./rpc.ts";
 const loadRpcBundle = (): typeof rpcBundle =>
   createRequire(__filename)("./relay-rpc.cjs") as typeof rpcBundle;
 
-// The relay calls no gRPC server, so it does without `runComponent`, which would load grpc-js at start.
+// The relay calls no gRPC server, so it does without `runComponent`, which would load HTTP/2 at start.
 runChildProcess<RelayLaunch>(async (message, deps) => {
   const connections = counter(
     deps.metrics,

@@ -4,6 +4,13 @@ export class MessageQueue<T> {
   private ending: { readonly error?: Error } | undefined;
   private wakeReader: (() => void) | undefined;
 
+  /** `onEmpty` is called each time that the reader has taken every message, and asks for another. */
+  constructor(private readonly onEmpty?: () => void) {}
+
+  get length(): number {
+    return this.messages.length;
+  }
+
   push(message: T): void {
     if (this.ending) return;
     this.messages.push(message);
@@ -16,17 +23,31 @@ export class MessageQueue<T> {
     this.wakeReader?.();
   }
 
+  /** The reader gets the error next, and none of the messages that are queued. */
+  abort(error: Error): void {
+    this.messages.length = 0;
+    this.ending = { error };
+    this.wakeReader?.();
+  }
+
   /** `onLeave` is called when the reader's loop ends, for any reason. */
   async *read(onLeave?: () => void): AsyncGenerator<T, void> {
     try {
       for (;;) {
         if (this.messages.length > 0) yield this.messages.shift() as T;
         else if (this.ending) break;
-        else await new Promise<void>((resolve) => (this.wakeReader = resolve));
+        else await this.untilChanged();
       }
     } finally {
       onLeave?.();
     }
     if (this.ending.error) throw this.ending.error;
+  }
+
+  private untilChanged(): Promise<void> {
+    return new Promise((resolve) => {
+      this.wakeReader = resolve;
+      this.onEmpty?.();
+    });
   }
 }
