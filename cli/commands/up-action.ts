@@ -7,7 +7,8 @@ import { nameFlagOf, type ClusterHandle } from "#client/handle";
 import { KubeClient } from "#client/kube-client";
 import { deploySample, SAMPLE } from "#launcher/sample-app";
 import type { SettingFlags } from "#launcher/stored-settings";
-import { bringUp, provisionedNodes, statusOf, type UpOutcome } from "#launcher/up";
+import { bringUp, type UpOutcome } from "#launcher/up";
+import type { ClusterSummary } from "#protocol/messages/parent-channel";
 import type { CommandContext } from "../context.ts";
 import { print } from "../terminal.ts";
 
@@ -17,24 +18,22 @@ export interface UpFlags extends SettingFlags {
 
 export function up(context: CommandContext, flags: UpFlags): Promise<void> {
   const { cluster, clock } = context;
-  return bringUp(context, flags, async (outcome) => {
-    print(await headline(context, outcome));
+  return bringUp(context, flags, async (outcome, { nodes, dashboardUrl }) => {
+    print(headline(cluster, outcome, nodes));
     if (flags.sample) {
       await deploySample(new KubeClient(cluster.folder), clock);
       print(`The sample app, deployment ${SAMPLE.name}, is in namespace ${SAMPLE.namespace}.`);
     }
-    print(`Watch it at ${(await statusOf(context)).dashboardUrl}`);
+    print(`Watch it at ${dashboardUrl}`);
     print(`\n  export KUBECONFIG=${shellWord(cluster.folder.kubeconfig)}\n`);
     if (!flags.sample) return;
-    const [first, second = first] = await provisionedNodes(context);
+    const [first, second = first] = nodes;
     print(thingsToTry(cluster, second?.name ?? ""));
   });
 }
 
-async function headline(context: CommandContext, outcome: UpOutcome): Promise<string> {
-  const { name } = context.cluster;
+function headline({ name }: ClusterHandle, outcome: UpOutcome, nodes: ClusterSummary["nodes"]): string {
   if (outcome === "already-up") return `Cluster ${name} is already up.`;
-  const nodes = await provisionedNodes(context);
   const hollowCount = nodes.filter((node) => node.hollow).length;
   const size = plural(nodes.length, "node") + (hollowCount > 0 ? ` (${hollowCount} hollow)` : "");
   const state = outcome === "restarted" ? "up again" : "up";

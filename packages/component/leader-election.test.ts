@@ -1,7 +1,8 @@
 import fc from "fast-check";
-import { expect, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { outcomeOf, testDeps } from "#base/deps.fixtures";
 import { ApiError } from "#kube/api-error";
+import { holderIdentityOf } from "#protocol/names/component-names";
 import { Candidate } from "./leader-election.ts";
 
 /** Sets up a stored Lease, and candidates whose `link` to it can be "up", "refused", "silent" or "replies lost". */
@@ -19,7 +20,7 @@ function election(speed = 1) {
   const update = ({ metadata, spec }) =>
     get().metadata.resourceVersion === metadata.resourceVersion ? save(spec) : refuse(409, "Conflict");
 
-  function join(identity, link = "up") {
+  function join(identity, link = "up", isFirst = false) {
     const member = { link, onStandby: vi.fn(), leading: false };
     const over = (verb) => async (_resource, body) => {
       if (member.link === "silent") await new Promise(() => {});
@@ -28,7 +29,7 @@ function election(speed = 1) {
       return member.link === "replies lost" && verb !== get ? refuse(503, "ServiceUnavailable") : answer;
     };
     const api = { get: over(get), create: over(create), update: over(update) };
-    const candidate = new Candidate(api, "scheduler", identity, deps);
+    const candidate = new Candidate(api, "scheduler", identity, deps, isFirst);
     member.term = outcomeOf(
       candidate.acquire(member.onStandby).then(async (fence) => {
         Object.assign(member, { fence, leading: true, electedAtMs: clock.now().epochMs });
@@ -109,6 +110,38 @@ test.each([
   tamper(world);
   await world.clock.advance(4000);
   expect(a.term.state).toBe("resolved");
+});
+
+describe("the first candidate of a kept cluster", () => {
+  const [EARLIER, STANDBY] = [1, 2].map((number) => holderIdentityOf(`scheduler/${number}`, "0".repeat(36)));
+
+  test("takes the Lease of an earlier replica at once, in a new term", async () => {
+    const { clock, save, join } = election();
+    save({ holderIdentity: EARLIER, leaseTransitions: 3 });
+    const a = join("a", "up", true);
+    await clock.advance(0);
+    expect(a.fence).toEqual({ lease: "scheduler", holder: "a", term: 4 });
+  });
+
+  test("waits for another program's Lease to run out", async () => {
+    const { clock, save, join } = election();
+    save({ holderIdentity: "laptop_1" });
+    const a = join("a", "up", true);
+    await clock.advance(14_000);
+    expect(a.leading).toBe(false);
+    await clock.advance(2000);
+    expect(a.leading).toBe(true);
+  });
+
+  test("leaves the Lease to a replica that took it after the first look", async () => {
+    const { clock, save, join } = election();
+    save({ holderIdentity: "laptop_1" });
+    const a = join("a", "up", true);
+    await clock.advance(1000);
+    save({ holderIdentity: STANDBY });
+    await clock.advance(14_000);
+    expect(a.leading).toBe(false);
+  });
 });
 
 test("two never lead at once, whatever their links and the speed do", async () => {

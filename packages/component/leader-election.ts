@@ -1,15 +1,15 @@
 import { LOST_LEASE_EXIT_CODE } from "#protocol/messages/exit-codes";
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
-import { asRoutine, type Moment, type Routine } from "#base/time";
+import { asRoutine, type Routine } from "#base/time";
 import { ignoreNotFound } from "#kube/api-error";
-import { nextLeaseSpec } from "./lease-spec.ts";
+import { nextLeaseSpec, type ObservedLease } from "./lease-spec.ts";
 import { RENEW_DEADLINE, RETRY_PERIOD } from "#protocol/settings/timings";
 import { leases } from "#kube/resources";
 import type { Lease } from "#kube/types";
 import type { FenceInit } from "#proto/api";
 import type { ElectedLaunch } from "#protocol/messages/launch";
-import { holderIdentityOf } from "#protocol/names/component-names";
+import { holderIdentityOf, isOwnHolderIdentity } from "#protocol/names/component-names";
 import { counter, gauge } from "#telemetry/metrics";
 import { ApiClient } from "./api-client.ts";
 import { connect, type Connection } from "./connection.ts";
@@ -20,14 +20,19 @@ import type { ClientDeps } from "./service-deps.ts";
  * staging/src/k8s.io/client-go/tools/leaderelection/leaderelection.go.
  */
 export class Candidate {
-  private observed: { readonly lease: Lease; readonly since: Moment } | undefined;
+  private observed: (ObservedLease & { readonly lease: Lease }) | undefined;
   private holding = false;
 
+  /**
+   * With `expectsAbandoned`, a replica of kubedrill's that holds the Lease when it is first read is one from before the
+   * cluster was kept.
+   */
   constructor(
     private readonly api: ApiClient,
     private readonly lease: string,
     private readonly identity: string,
     private readonly deps: ComponentDeps,
+    private expectsAbandoned = false,
   ) {}
 
   /** Resolves once this process holds the Lease. `onStandby` is called each time another does. */
@@ -79,11 +84,7 @@ export class Candidate {
         this.observe(await this.api.get(leases, metadata, { cached: true }).catch(ignoreNotFound));
       this.holding = false;
       const { observed } = this;
-      const spec = nextLeaseSpec(
-        observed && { spec: observed.lease.spec, since: observed.since },
-        this.identity,
-        clock.now(),
-      );
+      const spec = nextLeaseSpec(observed, this.identity, clock.now());
       if (!spec) return "taken";
       this.observe(
         await (observed
@@ -100,8 +101,10 @@ export class Candidate {
   }
 
   private observe(lease: Lease | undefined): void {
+    const isAbandoned = this.expectsAbandoned && isOwnHolderIdentity(lease?.spec.holderIdentity ?? "");
+    this.expectsAbandoned = false;
     if (lease?.metadata.resourceVersion === this.observed?.lease.metadata.resourceVersion) return;
-    this.observed = lease && { lease, since: this.deps.clock.now() };
+    this.observed = lease && { lease, spec: lease.spec, since: this.deps.clock.now(), isAbandoned };
   }
 }
 
@@ -119,7 +122,8 @@ export function whileLeading(
   const connection = connect(deps, lease);
   const identity = holderIdentityOf(launch.name, deps.random.uuid());
   // The Lease has a stream of its own, so that a renewal never queues behind the leader's work.
-  const candidate = new Candidate(new ApiClient(connection.openStream()), lease, identity, deps);
+  const leaseApi = new ApiClient(connection.openStream());
+  const candidate = new Candidate(leaseApi, lease, identity, deps, launch.isFirstCandidate);
   const leading = gauge(metrics, "leader_election_master_status", "1 if this replica leads, else 0.", [
     "name",
   ]);

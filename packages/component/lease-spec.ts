@@ -9,6 +9,8 @@ export interface ObservedLease {
   readonly spec: LeaseSpec;
   /** The moment at which this candidate first saw the Lease as it is now. Its own clock counts, not the holder's. */
   readonly since: Moment;
+  /** Set if the holder is known to have ended, so that there is no need to wait for the Lease to run out. */
+  readonly isAbandoned?: boolean;
 }
 
 /** The Lease as this candidate should write it now, or undefined while another holds it. */
@@ -19,7 +21,8 @@ export function nextLeaseSpec(
 ): LeaseSpec | undefined {
   const renewTime = now.microTimestamp;
   if (seen?.spec.holderIdentity === identity) return { ...seen.spec, renewTime };
-  if (seen?.spec.holderIdentity && !now.hasElapsed(LEASE_DURATION, seen)) return undefined;
+  if (seen?.spec.holderIdentity && !seen.isAbandoned && !now.hasElapsed(LEASE_DURATION, seen))
+    return undefined;
   return {
     holderIdentity: identity,
     leaseDurationSeconds: LEASE_DURATION.ms / 1000,

@@ -24,7 +24,10 @@ export const routesHaveCaughtUp = (timeline: Timeline, window: Window): boolean 
   routingLagMs(timeline) + Math.min(MAX_HOST_ALLOWANCE_MS, routeDelayMs(timeline, window));
 
 /** The longest that a route can stay stale after a change in a pod, even on an idle host. */
-export const longestStaleRouteMs = ({ routingDelayMs = 0, ingressDelayMs = 0 }: Timeline): number =>
+export const longestStaleRouteMs = ({
+  routingDelayMs = 0,
+  ingressDelayMs = 0,
+}: Pick<Timeline, "routingDelayMs" | "ingressDelayMs">): number =>
   Math.max(SYNC_PERIOD_MS + routingDelayMs, ingressDelayMs);
 
 /** The time for which a route commonly stays stale while other pods change too, as in a rollout. */

@@ -58,7 +58,7 @@ export class LiveDriver implements ClusterDriver<LiveCluster> {
         control,
         clock,
         sharedCpuCount: availableParallelism(),
-        imageStore: started?.imageStore,
+        imageStore: started?.config.imageStore,
         commands: {
           run: async (command, onOutput) =>
             startClientCommand(command, { enter: await control.commandPrefix(), folder, clock }, onOutput),

@@ -10,7 +10,7 @@ import { diskIsFull, hasRoom } from "#host/disk-space";
 import { nodeArguments } from "#host/node-arguments";
 import { DIST_DIRECTORY } from "#host/package-files";
 import type { SupervisorLaunch } from "#protocol/messages/launch";
-import type { FromSupervisor } from "#protocol/messages/parent-channel";
+import type { ClusterSummary, FromSupervisor } from "#protocol/messages/parent-channel";
 import type { ClusterPki } from "#protocol/messages/pki";
 import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import { capabilitiesOf, type Isolation } from "#protocol/settings/isolation";
@@ -19,6 +19,7 @@ import { provideTool } from "#toolbox/provide";
 import { makePki } from "./pki.ts";
 import { chooseIsolation } from "./preflight/isolation.ts";
 import { chooseNetfilter } from "./preflight/netfilter.ts";
+import { forgetTrials } from "./preflight/passed-trials.ts";
 import { prefetchImages, withImageStore } from "./real-images.ts";
 import { removeAbandonedThrowaways } from "./throwaway-owner.ts";
 
@@ -36,15 +37,16 @@ export interface StartOptions extends Pick<ClusterRequest, "images" | "remark" |
   readonly settingsFile?: string;
 }
 
-/**
- * Starts the cluster's supervisor in the background, and gives the cluster's configuration. Gives undefined if another
- * supervisor claimed the cluster first.
- */
+export interface StartResult extends ClusterSummary {
+  readonly config: ClusterConfig;
+}
+
+/** Starts the cluster's supervisor in the background. Gives undefined if another supervisor claimed the cluster first. */
 export async function startCluster(
   { name, folder }: ClusterHandle,
   settings: ClusterSettings,
   { clock, remark, throwaway, settingsFile, images = [], showProgress, signal }: StartOptions,
-): Promise<ClusterConfig | undefined> {
+): Promise<StartResult | undefined> {
   removeAbandonedThrowaways(clock);
   if (!hasRoom(folder.path, MIN_FREE_MIB * 2 ** 20)) {
     throw diskIsFull(folder.path, `a cluster needs ${MIN_FREE_MIB} MiB there to start`);
@@ -89,8 +91,11 @@ export async function startCluster(
     settingsFile,
   };
   const answer = await runSupervisor(folder, launch);
-  if (answer.type === "failed") throw new UserError(answer.message);
-  return answer.type === "ready" ? cluster : undefined;
+  if (answer.type === "taken") return undefined;
+  if (answer.type === "ready") return { ...answer, config: cluster };
+  // The machine may have changed since the trials passed, and they explain that better.
+  forgetTrials();
+  throw new UserError(answer.message);
 }
 
 /**

@@ -3,16 +3,12 @@ import { existsSync, statSync } from "node:fs";
 import { UserError } from "#base/errors";
 import { nameFlagOf, type CommandDeps } from "#client/handle";
 import { KubeClient } from "#client/kube-client";
-import { SupervisorClient } from "#client/supervisor-client";
+import type { SupervisorClient } from "#client/supervisor-client";
 import { configOf, type ClusterSettings } from "#cluster-file/schema";
 import { nodesTakePods } from "#driver/readiness";
-import { ignoreNotFound } from "#kube/api-error";
 import { sameJson } from "#kube/meta";
-import { nodes } from "#kube/resources";
-import type { ClusterStatus, NodeStatus } from "#proto/supervisor";
+import type { ClusterSummary } from "#protocol/messages/parent-channel";
 import { parseIsolation, type Isolation } from "#protocol/settings/isolation";
-import { OS_IMAGE } from "#protocol/settings/node-traits";
-import { releaseStore } from "#state/store-claim";
 import { liveContact } from "#state/supervisor-contact";
 import { startCluster } from "./start-cluster.ts";
 import { stopCluster } from "./stop-cluster.ts";
@@ -34,7 +30,7 @@ export type UpOutcome = "already-up" | "created" | "restarted";
 export async function bringUp(
   deps: CommandDeps,
   flags: SettingFlags,
-  onUp: (outcome: UpOutcome) => Promise<void>,
+  onUp: (outcome: UpOutcome, summary: ClusterSummary) => Promise<void>,
 ): Promise<void> {
   const { cluster, clock, remark } = deps;
   const { name, folder } = cluster;
@@ -50,60 +46,58 @@ export async function bringUp(
     throw new UserError(`${error.message}\nRead its logs with \`kubedrill logs${nameFlagOf(cluster)}\`.`);
   };
 
-  if (liveContact(folder) || !(await startCluster(cluster, settings, options).catch(failWithLogs))) {
-    await acceptRunning(deps, settings, flags);
-    return onUp("already-up");
-  }
+  const started = liveContact(folder)
+    ? undefined
+    : await startCluster(cluster, settings, options).catch(failWithLogs);
+  if (!started) return onUp("already-up", await acceptRunning(deps, settings, flags));
 
   let areNodesReady = false;
   try {
-    await reconcileNodes(deps);
+    const api = new KubeClient(folder);
+    if (hadData) {
+      const { resumeKeptCluster } = await import("./kept-cluster.ts");
+      await resumeKeptCluster({ api, control: await controlOf(deps), clock }, started.config);
+    } else {
+      await nodesTakePods(
+        api,
+        started.nodes.map((node) => node.name),
+        clock,
+      );
+    }
     areNodesReady = true;
-    await onUp(hadData ? "restarted" : "created");
+    await onUp(hadData ? "restarted" : "created", started);
   } catch (error) {
     // If something else stopped the cluster, the error only follows from that, and its files are not ours to remove.
-    const isRunning = await statusOf(deps).then(Boolean, () => false);
+    const isRunning = await controlOf(deps)
+      .then((control) => control.status())
+      .then(Boolean, () => false);
     if (!isRunning) throw new UserError(`cluster ${name} ended as it started: it was stopped`);
     if (areNodesReady) throw error;
     await stopCluster(folder, clock);
+    const { releaseStore } = await import("#state/store-claim");
     if (!hadData) await releaseStore(folder, clock);
     folder.clear({ keepData: hadData, keepLogs: true });
     failWithLogs(error);
   }
 }
 
-export const statusOf = async ({ cluster, clock, remark }: CommandDeps): Promise<ClusterStatus> =>
-  new SupervisorClient(cluster, clock, remark).status();
-
-/** The nodes that have processes, without those that the node autoscaler has only ordered. */
-export const provisionedNodes = async (deps: CommandDeps): Promise<NodeStatus[]> =>
-  (await statusOf(deps)).nodes.filter(({ provisioning }) => !provisioning);
-
-/**
- * Deletes the Nodes of a kept cluster whose machines are no longer in its file, as a cloud would, and waits until the
- * others take pods.
- */
-async function reconcileNodes(deps: CommandDeps): Promise<void> {
-  const api = new KubeClient(deps.cluster.folder);
-  // The Nodes are listed first, so that one which the autoscaler adds meanwhile is not deleted.
-  const registered = await api.list(nodes);
-  const names = (await provisionedNodes(deps)).map(({ name }) => name);
-  for (const { metadata, status } of registered) {
-    if (!status.nodeInfo?.osImage?.startsWith(OS_IMAGE) || names.includes(metadata.name)) continue;
-    await api.delete(nodes, metadata).catch(ignoreNotFound);
-  }
-  await nodesTakePods(api, names, deps.clock);
+/** The client is loaded on demand, since a new cluster's `up` makes no call to its supervisor. */
+async function controlOf({ cluster, clock, remark }: CommandDeps): Promise<SupervisorClient> {
+  const client = await import("#client/supervisor-client");
+  return new client.SupervisorClient(cluster, clock, remark);
 }
 
 /** Refuses a second `up` with other settings, which must not seem to have been applied. Only the speed can change. */
 async function acceptRunning(
-  { cluster, clock, remark }: CommandDeps,
+  deps: CommandDeps,
   wanted: ClusterSettings,
   flags: SettingFlags,
-): Promise<void> {
+): Promise<ClusterSummary> {
+  const { cluster } = deps;
   const { name, folder } = cluster;
-  const control = new SupervisorClient(cluster, clock, remark);
-  const isolation = parseIsolation((await control.status()).isolation);
+  const control = await controlOf(deps);
+  const status = await control.status();
+  const isolation = parseIsolation(status.isolation);
   const stored = storedSettings(folder);
   const running = stored ? checkedSettings(stored, folder) : wanted;
   const fixedPartOf = (settings: ClusterSettings, mode: Isolation): unknown => [
@@ -119,4 +113,8 @@ async function acceptRunning(
   }
   const speedGiven = flags.speed !== undefined || flags.file !== undefined;
   if (speedGiven && wanted.speed !== undefined) await control.setSpeed(wanted.speed);
+  return {
+    dashboardUrl: status.dashboardUrl,
+    nodes: status.nodes.filter(({ provisioning }) => !provisioning),
+  };
 }

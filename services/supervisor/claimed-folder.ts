@@ -91,7 +91,7 @@ export async function runInClaimedFolder(deps: ClaimedFolderDeps): Promise<void>
   const supervisor = await startOrUndo(deps, Promise.race([stopped, removed, abandoned]));
   log.info("ready");
   keepLogsBounded(folder, deps);
-  await deps.report({ type: "ready" });
+  await deps.report({ type: "ready", ...(await supervisor.ready) });
 
   const reason = await Promise.race([stopped, removed, ...(launch.throwaway ? [abandoned] : [])]);
   log.info({ reason }, "stopping");

@@ -1,4 +1,5 @@
 import { UserError } from "#base/errors";
+import { realSeconds } from "#base/time";
 import type { ClusterStatusInit, ComponentStatusInit } from "#proto/supervisor";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 import type { RpcServer } from "#transport/rpc-server";
@@ -19,6 +20,9 @@ import { ClusterSpeed } from "./speed.ts";
 import { serveSupervision } from "./supervision-service.ts";
 import type { SupervisorDeps } from "./supervisor-deps.ts";
 
+/** A deferred component that is not ready within this time holds up nothing else. */
+const DEFERRED_START_TIMEOUT = realSeconds(20);
+
 /** Puts a cluster's components together, starts them and stops them. */
 export class Cluster {
   readonly components: Components;
@@ -33,6 +37,9 @@ export class Cluster {
   private specs: ComponentSpecs | undefined;
   private exposed: ExposedPorts | undefined;
   private supervisionServer: RpcServer | undefined;
+  /** The components that no pod needs, in the batches in which they start. */
+  private deferred: readonly SupervisedProcess[][] = [];
+  private deferredStart: Promise<void> | undefined;
   private isStopping = false;
 
   constructor(private readonly deps: SupervisorDeps) {
@@ -88,7 +95,7 @@ export class Cluster {
     return this.components.all.filter(({ state }) => state === "starting").map(({ name }) => name);
   }
 
-  /** Starts all components at once, since each waits for what it needs. Only the standbys start afterwards. */
+  /** Starts the components that pods need. They start at once, since each waits for what it needs. */
   async start(): Promise<void> {
     const { components, nodes, deps } = this;
     await this.setSpeed(deps.launch.speed);
@@ -103,8 +110,20 @@ export class Cluster {
     });
     this.specs = specs;
 
-    const first = components.add([...specs.controlPlane(), ...specs.replicas(1)]);
-    const standbys = components.add(specs.replicas(2));
+    const first = components.add([
+      ...specs.controlPlane(),
+      specs.replica("controllers", 1),
+      specs.replica("scheduler", 1),
+    ]);
+    // A standby starts after its leader is ready, so that the first replica leads.
+    this.deferred = [
+      components.add([
+        specs.replica("hpa", 1),
+        specs.replica("controllers", 2),
+        specs.replica("scheduler", 2),
+      ]),
+      components.add([specs.replica("hpa", 2)]),
+    ];
     for (const node of nodes.provisioned) first.push(...(await this.nodeComponents.add(node)));
     const ports = await deps.hostAccess.expose({ components, specs, endpoints });
     this.exposed = ports;
@@ -121,9 +140,18 @@ export class Cluster {
     await this.supervisionServer.listen();
 
     await this.traffic.start();
-    await this.startAll(first);
-    await this.startAll(standbys);
+    this.throwIfStopping();
+    for (const component of first) component.start();
+    await Promise.all(first.map((component) => component.ready()));
     nodes.save();
+  }
+
+  /**
+   * Starts the pod autoscalers and the standbys, once `start` has resolved. It never rejects: one that fails is
+   * restarted like any other component.
+   */
+  startDeferred(): Promise<void> {
+    return (this.deferredStart ??= this.startInTurn(this.deferred));
   }
 
   async stop(): Promise<void> {
@@ -195,10 +223,13 @@ export class Cluster {
     };
   }
 
-  private async startAll(components: readonly SupervisedProcess[]): Promise<void> {
-    this.throwIfStopping();
-    for (const component of components) component.start();
-    await Promise.all(components.map((component) => component.ready()));
+  private async startInTurn(batches: readonly SupervisedProcess[][]): Promise<void> {
+    for (const batch of batches) {
+      if (this.isStopping) return;
+      for (const component of batch) component.start();
+      const settled = Promise.allSettled(batch.map((component) => component.ready()));
+      await this.deps.clock.atMost(DEFERRED_START_TIMEOUT, settled);
+    }
   }
 
   private throwIfStopping(): void {

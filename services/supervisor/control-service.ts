@@ -11,10 +11,10 @@ import type { Cluster } from "./cluster.ts";
 import type { NodeRequest } from "./nodes/membership.ts";
 
 /** Serves the calls of the command line and other clients. A call waits until the cluster has started. */
-export function serveControl(server: RpcServer, started: Promise<Cluster>): void {
+export function serveControl(server: RpcServer, whenStarted: () => Promise<Cluster>): void {
   async function withCluster<T>(use: (cluster: Cluster) => T | Promise<T>): Promise<T> {
     try {
-      return await use(await started);
+      return await use(await whenStarted());
     } catch (error) {
       throw error instanceof UserError ? new RpcError(RpcCode.INVALID_ARGUMENT, error.message) : error;
     }

@@ -10,7 +10,7 @@ const never = () => new Promise(() => {});
 
 describe("a start", () => {
   test("opens no connection between the supervisor and its components", async () => {
-    const { ready, connections } = await startSupervisor();
+    const { ready, connections } = await startSupervisor({ leavesDeferred: true });
     await ready;
     expect(connections).toEqual([]);
   });
@@ -20,6 +20,50 @@ describe("a start", () => {
     await clock.advance(62_000);
     await expect(ready).rejects.toThrow("proxy did not start within 62 s");
   });
+});
+
+describe("the pod autoscalers and the standbys", () => {
+  const DEFERRED = ["hpa/1", "hpa/2", "controllers/2", "scheduler/2"];
+
+  test("start two seconds after the rest", async () => {
+    const { ready, clock, instances } = await startSupervisor({ leavesDeferred: true });
+    await ready;
+    await clock.advance(1999);
+    expect(DEFERRED.filter((name) => name in instances)).toEqual([]);
+    await clock.advance(1);
+    expect(DEFERRED.filter((name) => name in instances)).toEqual(DEFERRED);
+  });
+
+  test("run before the first status is given", async () => {
+    const { control } = await startSupervisor({ leavesDeferred: true });
+    const { components } = await control("status");
+    expect(components.filter(({ state }) => state !== "running")).toEqual([]);
+  });
+
+  test("are hit by the first fault, and the deferral does not undo it", async () => {
+    const { clock, fault, statusOf } = await startSupervisor({ leavesDeferred: true });
+    expect((await fault("kill", "scheduler/2")).components).toEqual(["scheduler/2"]);
+    await clock.advance(5000);
+    expect((await statusOf("scheduler/2")).state).toBe("killed");
+  });
+
+  test("hold up a call for a limited time if one of them is never ready", async () => {
+    const { clock, statusOf } = await startSupervisor({ services: { "hpa/1": never } });
+    await clock.advance(20_000);
+    expect([(await statusOf("hpa/1")).state, (await statusOf("hpa/2")).state]).toEqual([
+      "starting",
+      "running",
+    ]);
+  });
+});
+
+test("only a group's first process may take over the Lease of a kept cluster", async () => {
+  const { clock, instances } = await startSupervisor();
+  const isFirst = (name) => instances[name].deps.launch.isFirstCandidate;
+  expect([isFirst("scheduler/1"), isFirst("scheduler/2")]).toEqual([true, false]);
+  instances["scheduler/1"].crash();
+  await clock.advance(50);
+  expect(isFirst("scheduler/1")).toBe(false);
 });
 
 test("a component that crashes is restarted with back-off, which a steady run resets", async () => {

@@ -34,8 +34,9 @@ async function startHollowNodes({ rpc, launch, clock }, hollow) {
 /**
  * Starts the real supervisor in memory, over services that do nothing unless `services` has their `start`.
  * `instances[NAME]` is a component's latest instance, and `connections` lists the endpoints that anyone dialled.
+ * With `leavesDeferred`, it returns before the standbys have been started.
  */
-export async function startSupervisor({ settings = {}, services = {} } = {}) {
+export async function startSupervisor({ settings = {}, services = {}, leavesDeferred = false } = {}) {
   const base = testDeps();
   const { clock, log } = base;
   const network = new MemoryNetwork();
@@ -152,6 +153,10 @@ export async function startSupervisor({ settings = {}, services = {} } = {}) {
 
   const client = network.transportFor(new SimulatedProcess(clock), log).connect(CONTROL);
   const control = (method, request = {}) => client.call(SupervisorService[method], request);
+  if (!leavesDeferred) {
+    control("status").catch(() => {});
+    await clock.advance(0);
+  }
   return {
     ...supervisor,
     clock,

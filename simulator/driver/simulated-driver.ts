@@ -175,6 +175,7 @@ export class SimulatedDriver implements ClusterDriver<SimulatedRunCluster> {
     try {
       await idleness.end();
       await cluster.start();
+      await cluster.startDeferred();
       isBooting = false;
       await nodesTakePods(
         api,

@@ -10,8 +10,6 @@ export const SPARINGLY = { intervalMs: 500 };
 /** The longest of Kubernetes' own waits, with room to spare. */
 const SIMULATED_TIMEOUT_MS = 20 * 60_000;
 
-const TRY_TIMEOUT_MS = 10_000;
-
 let simulatedClock;
 
 /** Has every wait move this simulated clock, in place of letting real time pass. Undefined ends that. */
@@ -112,14 +110,11 @@ export const routedTo = (cluster, namespace, pods, target = "svc/web") =>
 
 /**
  * The body of the first 200 from a port on loopback. A Service's port closes connections until a pod is ready, and the
- * first `fetch` of a Node 20 process never settles if that happens to it. A connection that is routed to a pod which is
- * gone gets no answer for two minutes, so a silent try is given up.
+ * first `fetch` of a Node 20 process never settles if that happens to it.
  */
 export const answerOn = (port) =>
   waitFor(`port ${port} to answer`, async () => {
-    const request = get({ host: "127.0.0.1", port, agent: false, timeout: TRY_TIMEOUT_MS });
-    request.once("timeout", () => request.destroy(new Error("no answer")));
-    const [response] = await once(request, "response");
+    const [response] = await once(get({ host: "127.0.0.1", port, agent: false }), "response");
     const body = await readText(response);
     return response.statusCode === 200 && body;
   });

@@ -3,6 +3,7 @@ import { findHostIds, inUserNamespace } from "#host/host-ids";
 import { DIST_DIRECTORY } from "#host/package-files";
 import { findProgram, runProgram } from "#toolbox/programs";
 import { findTool, provideTool } from "#toolbox/provide";
+import { trialOf } from "./passed-trials.ts";
 
 const TRIAL_TIMEOUT_MS = 60_000;
 const UNSHARE_LIKE_A_NODE = ["unshare", "-nmpf", "--mount-proc", "--kill-child"];
@@ -20,9 +21,12 @@ async function busyboxForTrial(): Promise<string | undefined> {
 
 /**
  * Starts a real container with the runtime's own code. Gives why it failed, or undefined if it ran.
- * Rejects if not even a node's namespaces could be made.
+ * Rejects if not even a node's namespaces could be made. `helpers` names the other programs that this depends on.
  */
-export async function containerTrialFailure(crun: string): Promise<string | undefined> {
+export async function containerTrialFailure(
+  crun: string,
+  helpers: readonly string[],
+): Promise<string | undefined> {
   const busybox = await busyboxForTrial();
   const trial = [
     process.execPath,
@@ -30,6 +34,8 @@ export async function containerTrialFailure(crun: string): Promise<string | unde
     crun,
     ...(busybox ? [busybox] : []),
   ];
+  const memory = trialOf([...trial, ...helpers.map(findProgram)]);
+  if (memory.hasPassed()) return undefined;
   const output = await runProgram(
     [
       ...inUserNamespace(findHostIds()),
@@ -44,5 +50,7 @@ export async function containerTrialFailure(crun: string): Promise<string | unde
       timeoutMs: TRIAL_TIMEOUT_MS,
     },
   );
-  return output.trim().replace(/\s*\n\s*/g, "; ") || undefined;
+  const failure = output.trim().replace(/\s*\n\s*/g, "; ") || undefined;
+  if (!failure) memory.notePass();
+  return failure;
 }

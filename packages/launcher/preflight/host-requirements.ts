@@ -14,6 +14,7 @@ import type { ToolName } from "#toolbox/tools";
 import { describeCapacity } from "./capacity.ts";
 import { whyNoNamespaces } from "./isolation.ts";
 import { provideNetfilter } from "./netfilter.ts";
+import { forgetTrials } from "./passed-trials.ts";
 import { describeShaping } from "./traffic-faults.ts";
 import { describeIds } from "./user-ids.ts";
 
@@ -79,6 +80,7 @@ export async function checkHostRequirements(
     );
   const reinstall = "; install kubedrill again on this machine, with npm's optional dependencies";
   const tryRules = async (): Promise<string> => `${(await provideNetfilter(remark)).nft} applied trial rules`;
+  forgetTrials();
   const problem = await whyNoNamespaces(folder, remark);
   const requirements = [
     // The command has refused a Node that is too old before it comes here.

@@ -61,7 +61,7 @@ export async function whyNoNamespaces(
     return messageOf(error).replace(/\.$/, "");
   }
   try {
-    const failure = await containerTrialFailure(crun);
+    const failure = await containerTrialFailure(crun, Object.keys(PROGRAMS));
     const remedy =
       switchOn ??
       "containers need Linux 5.11, util-linux 2.35 and crun 1.8, with overlay, veth and bridge in the kernel";

@@ -1,7 +1,9 @@
 import { messageOf } from "#base/errors";
 import { NetworkNamespace, replaceTable } from "#netfilter/network-namespace";
 import type { NetfilterTools } from "#protocol/settings/cluster-config";
+import { findProgram } from "#toolbox/programs";
 import { findTool, provideTool } from "#toolbox/provide";
+import { trialOf } from "./passed-trials.ts";
 
 /** Uses each feature of the kernel that Services need, which also loads their modules. */
 const TRIAL = replaceTable(
@@ -23,6 +25,8 @@ export async function provideNetfilter(remark: (text: string) => void): Promise<
   const provide = (name: keyof NetfilterTools): Promise<string> =>
     provideTool(name, { onFetch: () => remark(`Fetching ${name}, this once.`) });
   const [nft, conntrack] = await Promise.all([provide("nft"), provide("conntrack")]);
+  const memory = trialOf([nft, conntrack, findProgram("unshare")], TRIAL);
+  if (memory.hasPassed()) return { nft, conntrack };
   try {
     const namespace = new NetworkNamespace({ nft, conntrack }, ["unshare", "-Urn"]);
     await Promise.all([namespace.nft(TRIAL), namespace.conntrack(["--dump"])]);
@@ -32,6 +36,7 @@ export async function provideNetfilter(remark: (text: string) => void): Promise<
       { cause: error },
     );
   }
+  memory.notePass();
   return { nft, conntrack };
 }
 

@@ -42,6 +42,8 @@ export interface ApiServerLaunch extends ClientLaunch {
 }
 
 export interface ElectedLaunch extends ClientLaunch {
+  /** Set for the first process of its group since `up`, which knows that no earlier one still runs. */
+  readonly isFirstCandidate?: boolean;
   /** What `kube-root-ca.crt` holds in every namespace. */
   readonly caCertificatePem: string;
   /** The folder of the cluster's provisioned volumes. */

@@ -24,8 +24,12 @@ export interface LaunchMessage<L extends Launch = Launch> {
   readonly nodeNetworks?: readonly NodeNetwork[];
 }
 
-export type LaunchOutcome =
-  { readonly type: "ready" } | { readonly type: "failed"; readonly message: string };
+interface LaunchFailure {
+  readonly type: "failed";
+  readonly message: string;
+}
+
+export type LaunchOutcome = { readonly type: "ready" } | LaunchFailure;
 
 /** Accompanies a socket that is handed to another process, which is to connect it to `target` or serve it. */
 export interface HandedConnection {
@@ -36,5 +40,13 @@ export interface HandedConnection {
 export type ToComponent = LaunchMessage | HandedConnection;
 export type ToSupervisor = LaunchOutcome | HandedConnection;
 
+/** What `up` tells the user of a cluster that has started. */
+export interface ClusterSummary {
+  readonly dashboardUrl: string;
+  /** The nodes that have processes. */
+  readonly nodes: readonly { readonly name: string; readonly hollow?: boolean }[];
+}
+
 /** The supervisor's answer to the command that started it. `taken` means that another supervisor runs the cluster. */
-export type FromSupervisor = LaunchOutcome | { readonly type: "taken" };
+export type FromSupervisor =
+  ({ readonly type: "ready" } & ClusterSummary) | LaunchFailure | { readonly type: "taken" };

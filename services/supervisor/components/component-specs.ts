@@ -3,7 +3,13 @@ import type { SpeedHistory } from "#base/time";
 import { newToken } from "#base/tokens";
 import type * as launches from "#protocol/messages/launch";
 import { AGENT_SERVER_NAME } from "#protocol/messages/pki";
-import { agentOf, DESCHEDULER, ELECTED, INGRESS, runtimeOf } from "#protocol/names/component-names";
+import {
+  agentOf,
+  DESCHEDULER,
+  INGRESS,
+  runtimeOf,
+  type LEASE_OF_GROUP,
+} from "#protocol/names/component-names";
 import type { RpcEndpoint } from "#protocol/names/endpoint";
 import { KUBELET_PORT, nodeIp } from "#protocol/names/network";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
@@ -27,6 +33,8 @@ export interface ComponentSpecsDeps extends ServiceInstanceDeps {
   /** Read at each start of a component, since the history grows. */
   readonly speedHistory: () => SpeedHistory;
 }
+
+type OwnFields<L> = Omit<L, keyof launches.Launch>;
 
 /** Decides which components make up a cluster, and what each is launched with. */
 export class ComponentSpecs {
@@ -69,19 +77,18 @@ export class ComponentSpecs {
     return specs;
   }
 
-  /** Returns the first or the second replica of each elected component. */
-  replicas(number: 1 | 2): ComponentSpec[] {
+  /** Returns the first or the second replica of an elected component. */
+  replica(group: keyof typeof LEASE_OF_GROUP, number: 1 | 2): ComponentSpec {
     const { api, bus } = this.deps.endpoints;
     const volumesDirectory = this.deps.folder.volumes;
     const { caCertificatePem } = this.deps.launch.pki;
-    return ELECTED.map((group) =>
-      this.service<launches.ElectedLaunch>(`${group}/${number}`, {
-        api,
-        bus,
-        volumesDirectory,
-        caCertificatePem,
-      }),
-    );
+    return this.service<launches.ElectedLaunch>(`${group}/${number}`, (instance) => ({
+      api,
+      bus,
+      volumesDirectory,
+      caCertificatePem,
+      isFirstCandidate: number === 1 && instance === 1,
+    }));
   }
 
   /** Returns the agent and the runtime of a node that is not hollow. */
@@ -146,7 +153,7 @@ export class ComponentSpecs {
 
   private service<L extends launches.Launch>(
     name: string,
-    ownFields: Omit<L, keyof launches.Launch>,
+    ownFields: OwnFields<L> | ((instance: number) => OwnFields<L>),
     location: ComponentLocation = "control-plane",
   ): ComponentSpec {
     const { deps } = this;
@@ -160,7 +167,7 @@ export class ComponentSpecs {
             name,
             cluster: deps.launch.cluster,
             speedHistory: deps.speedHistory(),
-            ...ownFields,
+            ...(typeof ownFields === "function" ? ownFields(options.instance) : ownFields),
           };
           return startServiceInstance(startProcess, launch, options, deps);
         };
