@@ -1,16 +1,13 @@
 import type { RemoteInfo, Socket as UdpSocket } from "node:dgram";
 import { once } from "node:events";
-import {
-  createServer,
-  type RequestListener,
-  type Server as HttpServer,
-  type ServerResponse,
-} from "node:http";
+import type { RequestListener, Server as HttpServer, ServerResponse } from "node:http";
 import type { Server } from "node:net";
 import { network } from "./network.ts";
 
+export const BACKLOG = 4096;
+
 export async function listen(server: Server, containerPort: number): Promise<void> {
-  await once(server.listen({ ...network.listenAddress(containerPort), backlog: 4096 }), "listening");
+  await once(server.listen({ ...network.listenAddress(containerPort), backlog: BACKLOG }), "listening");
 }
 
 /** Turns off Node's time-outs, which would close a client's idle connections and wake an idle process. */
@@ -22,7 +19,7 @@ const HTTP_OPTIONS = {
   requireHostHeader: false,
 };
 
-export const httpServer = (handle: RequestListener): HttpServer => createServer(HTTP_OPTIONS, handle);
+export const httpServer = (handle: RequestListener): HttpServer => process.getBuiltinModule("node:http").createServer(HTTP_OPTIONS, handle);
 
 export const serveHttp = (port: number, handle: RequestListener): Promise<void> =>
   listen(httpServer(handle), port);

@@ -14,6 +14,9 @@ export function log(line: string, fd: 1 | 2 = 1): void {
   }
 }
 
+/** The `performance` global would load a dozen of Node's modules. */
+export const monotonicMs = (): number => process.uptime() * 1000;
+
 function stayAlive(): void {
   setInterval(() => undefined, MAX_TIMER_MS);
 }
@@ -32,9 +35,10 @@ const ENGINE_FLAGS = [
 
 /**
  * Sets V8's flags after start-up. On the command line they would invalidate the code cache of Node's own modules,
- * and make start-up a third slower.
+ * and make start-up a third slower. The stand-in loads few of those, so its runtime does give it a command line.
  */
 function tuneEngine(): void {
+  if (process.execArgv.length > 0) return;
   for (const flag of ENGINE_FLAGS) process.getBuiltinModule("node:v8").setFlagsFromString(flag);
 }
 

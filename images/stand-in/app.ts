@@ -13,6 +13,7 @@ import {
 import type { Dependency, StandInProfile } from "#protocol/settings/stand-in-profile";
 import { ResidentMemory } from "../shared/memory.ts";
 import { CpuWorker, otherCpuMs } from "../shared/cpu-worker.ts";
+import { monotonicMs } from "../shared/process.ts";
 import { CpuThreads } from "./cpu-threads.ts";
 import { firstFailureOf } from "./dependencies.ts";
 import { ServingCost } from "./serving-cost.ts";
@@ -68,7 +69,7 @@ export class App {
     const { startup = 0, startupCpu = 0 } = this.profile;
     await Promise.all([startup > 0 ? sleep(startup) : undefined, this.cpu.use(startupCpu)]);
     await listen();
-    this.upAtMs = performance.now();
+    this.upAtMs = monotonicMs();
   }
 
   async request(hops: number): Promise<Failure> {
@@ -128,7 +129,7 @@ export class App {
   }
 
   private get upForMs(): number {
-    return this.upAtMs === undefined ? 0 : performance.now() - this.upAtMs;
+    return this.upAtMs === undefined ? 0 : monotonicMs() - this.upAtMs;
   }
 
   private compute(cpuMs: number): Promise<void> | undefined {
@@ -149,9 +150,9 @@ export class App {
     const bytesPerSecond = (this.profile.leak ?? 0) + (faults.leakBytesPerSecond ?? 0);
     if (bytesPerSecond === 0) return;
     // The leak follows elapsed time, because a throttled process misses ticks.
-    let lastMs = performance.now();
+    let lastMs = monotonicMs();
     this.leakTimer = setInterval(() => {
-      const nowMs = performance.now();
+      const nowMs = monotonicMs();
       this.leaked.add((bytesPerSecond * Math.min(nowMs - lastMs, 1000)) / 1000);
       lastMs = nowMs;
     }, 1000 / LEAKS_PER_SECOND);

@@ -1,5 +1,3 @@
-import { get } from "node:http";
-import { connect } from "node:net";
 import { errnoOf, messageOf } from "#base/errors";
 import { MAX_HOPS } from "#protocol/messages/stand-in-decisions";
 import type { Dependency } from "#protocol/settings/stand-in-profile";
@@ -27,8 +25,8 @@ function call(dependency: Dependency, { timeoutMs, hops }: CallOptions): Promise
     // Each call opens a new connection, so that the Service chooses a pod for it again.
     const attempt =
       path === undefined
-        ? connect(address, () => finish())
-        : get(
+        ? process.getBuiltinModule("node:net").connect(address, () => finish())
+        : process.getBuiltinModule("node:http").get(
             { ...address, path, agent: false, headers: { [HOPS_HEADER]: hops + 1 } },
             ({ statusCode = 0 }) => finish(statusCode < 400 ? undefined : new Error(`status ${statusCode}`)),
           );

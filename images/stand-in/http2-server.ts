@@ -6,17 +6,12 @@ import type { StandInSetup } from "#protocol/messages/stand-in";
 import { answerHealthCheck, GRPC_CODES, refuseCall, replyToCall } from "../shared/grpc-health.ts";
 import type { App } from "./app.ts";
 import { grpcRouteOf, kindsOfService } from "./decisions.ts";
+import type { ReplyTo } from "./replies.ts";
 
 /** A message with no field set, which is valid in every type, behind gRPC's prefix. */
 const EMPTY_MESSAGE = Buffer.alloc(5);
 /** The age of a connection that is made after SIGTERM. With none, it would refuse the calls that it was made for. */
 const AGE_WHILE_STOPPING_MS = 1000;
-
-export interface PlainReply {
-  readonly status: number;
-  readonly body: string;
-  readonly type?: string;
-}
 
 export class Http2Server {
   private readonly server = process.getBuiltinModule("node:http2").createServer();
@@ -25,7 +20,7 @@ export class Http2Server {
   constructor(
     private readonly setup: StandInSetup,
     private readonly app: App,
-    private readonly replyTo: (url: string | undefined, headers: IncomingHttpHeaders) => Promise<PlainReply>,
+    private readonly replyTo: ReplyTo,
     keepsAlive: () => boolean,
   ) {
     this.server.on(

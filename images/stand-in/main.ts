@@ -12,8 +12,8 @@ import {
 import { log, onStopSignal, run } from "../shared/process.ts";
 import { App } from "./app.ts";
 import { serveControl } from "./control.ts";
-import { serveProbes, setupInPod } from "./in-pod.ts";
-import { bannerOf, Servers } from "./servers.ts";
+import { bannerOf } from "./replies.ts";
+import { Servers } from "./servers.ts";
 
 const ENDED_BY_SIGTERM = 143;
 
@@ -78,7 +78,7 @@ async function handleControlRequest(
 
 run("kubedrill stand-in", async () => {
   const { [SETUP_VARIABLE]: setupText, [CONTROL_FD_VARIABLE]: controlFd } = process.env;
-  const setup = setupText === undefined ? setupInPod(process.env) : (JSON.parse(setupText) as StandInSetup);
+  const setup = setupText === undefined ? (await import("./in-pod.ts")).setupInPod(process.env) : (JSON.parse(setupText) as StandInSetup);
   const { hangAfter } = setup.profile;
 
   let stopping: Promise<void> | undefined;
@@ -90,8 +90,10 @@ run("kubedrill stand-in", async () => {
   const servers = new Servers(setup, app);
   if (controlFd !== undefined)
     serveControl(Number(controlFd), (request) => handleControlRequest(request, setup, app));
-  if (setup.probePort !== undefined)
+  if (setup.probePort !== undefined) {
+    const { serveProbes } = await import("./in-pod.ts");
     await serveProbes(setup.probePort, (kind) => handleControlRequest({ type: "probe", kind }, setup, app));
+  }
 
   await app.start(() => servers.listen());
   const ports = setup.ports.map(({ number, protocol }) => `${number}/${protocol}`);

@@ -5,7 +5,7 @@ import { capacityOf, steadyState, type Service } from "./steady-state.ts";
 
 /** The network's round trip in a simulated cluster. A request on a new connection takes two. */
 export const ROUND_TRIP_MS = 0.5;
-/** The memory that a modelled container has besides its profile's, as the stand-in's own process does. */
+/** The memory that a modelled container has besides its profile's, about what the stand-in's own process may reach. */
 export const OWN_MEMORY_BYTES = 10 * 2 ** 20;
 
 export interface Conditions {

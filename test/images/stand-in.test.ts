@@ -77,6 +77,54 @@ describe("serving", () => {
     },
   );
 
+  test("one connection may mix simple requests with others, and send them early or in parts", async () => {
+    const app = await web({ KUBEDRILL_LATENCY: "50ms", KUBEDRILL_PATHS: "/,/ready,/metrics" });
+    const statusesAfter = async (...steps) => {
+      const socket = connect({ host: "127.0.0.1", port: app.ports.get(80), noDelay: true });
+      let received = "";
+      const closed = once(socket.on("data", (chunk) => (received += chunk)), "close");
+      const statuses = () => received.match(/(?<=^HTTP\/1.1 )\d+/gm) ?? [];
+      for (const [sent, replies] of steps) {
+        socket.write(sent);
+        // A reply on another connection shows that the stand-in has read these bytes.
+        await app.get(80, "/ready");
+        await soon(`${replies} replies`, () => statuses().length >= replies);
+      }
+      await closed;
+      return statuses().join();
+    };
+    const [simple, last] = ["GET / HTTP/1.1\r\n\r\n", "GET /no HTTP/1.1\r\nconnection: close\r\n\r\n"];
+    const post = "POST / HTTP/1.1\r\ncontent-length: 1\r\n\r\na";
+    expect(
+      await Promise.all([
+        statusesAfter([simple, 1], [simple, 2], [last, 3]),
+        statusesAfter([simple, 1], [post, 2], [last, 3]),
+        statusesAfter([simple, 0], [simple, 0], [last, 3]),
+        statusesAfter([simple, 1], [simple.slice(0, 5), 1], [simple.slice(5) + last, 3]),
+      ]),
+    ).toEqual(Array(4).fill("200,200,404"));
+  });
+
+  test("a peer that reads late still gets every reply, in order", async () => {
+    const app = await web();
+    const channel = app.child.stdio[3].pause();
+    const asked = Array.from({ length: 1200 }, () => probe(app, "liveness"));
+    expect(await statusOf(app, "/")).toBe(200);
+    channel.resume();
+    expect(new Set(await Promise.all(asked))).toEqual(new Set([true]));
+  });
+
+  test("says which port it could not open", async () => {
+    const app = await startContainer({ ...WEB, env: { KUBEDRILL_STARTUP: "200ms" } });
+    app.child.kill("SIGSTOP");
+    const other = createServer().listen(app.ports.get(80), "127.0.0.1");
+    onTestFinished(() => void other.close());
+    await once(other, "listening");
+    app.child.kill("SIGCONT");
+    expect(await app.exited).toBe(1);
+    expect(app.log()).toContain(`listen EADDRINUSE: address already in use 127.0.0.1:${app.ports.get(80)}`);
+  });
+
   test("refuses connections and fails exec probes while starting", async () => {
     const app = await startContainer({ ...WEB, env: { KUBEDRILL_STARTUP: "1h" } });
     expect([await probe(app, "startup"), await probe(app, "liveness")]).toEqual([false, false]);

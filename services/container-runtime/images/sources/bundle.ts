@@ -11,10 +11,11 @@ export function bundleProgram(
   name: string,
   args: readonly string[],
   { host, imagesDirectory }: ImageSourceDeps,
+  nodeFlags: readonly string[] = [],
 ): Omit<Program, "env"> {
   const { hostPaths, needsUsrLocal } = filesOfNode(host);
   return {
-    argv: [host.node, join(imagesDirectory, `${name}.cjs`), ...args],
+    argv: [host.node, ...nodeFlags, join(imagesDirectory, `${name}.cjs`), ...args],
     hostPaths: [...hostPaths, imagesDirectory],
     needsUsrLocal,
     fromManifest: false,

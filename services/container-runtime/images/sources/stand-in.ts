@@ -10,6 +10,7 @@ import { expand, forBundle, hostPortVariables, manifestEnvOf } from "../environm
 import { shellTools } from "../host-tools.ts";
 import type { ImageSource } from "../image-source.ts";
 import { bundleProgram, execEnvBesideBundle } from "./bundle.ts";
+import { standInFlags } from "./stand-in-flags.ts";
 import { standInSetup } from "./stand-in-setup.ts";
 
 export const PROBE_KINDS: ReadonlyMap<ExecPurpose, ProbeKind> = new Map([
@@ -46,7 +47,7 @@ export const standInSource: ImageSource<"stand-in"> = (resolution, deps) => {
         ...sandbox.env,
         [SETUP_VARIABLE]: JSON.stringify(setup),
       };
-      const program = bundleProgram("stand-in", [], deps);
+      const program = bundleProgram("stand-in", [], deps, standInFlags(process.versions.node));
       const tools = shellTools(deps.host, { prefersBusybox: false });
       return {
         ...program,
