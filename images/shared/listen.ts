@@ -19,7 +19,8 @@ const HTTP_OPTIONS = {
   requireHostHeader: false,
 };
 
-export const httpServer = (handle: RequestListener): HttpServer => process.getBuiltinModule("node:http").createServer(HTTP_OPTIONS, handle);
+export const httpServer = (handle: RequestListener): HttpServer =>
+  process.getBuiltinModule("node:http").createServer(HTTP_OPTIONS, handle);
 
 export const serveHttp = (port: number, handle: RequestListener): Promise<void> =>
   listen(httpServer(handle), port);

@@ -26,10 +26,13 @@ function call(dependency: Dependency, { timeoutMs, hops }: CallOptions): Promise
     const attempt =
       path === undefined
         ? process.getBuiltinModule("node:net").connect(address, () => finish())
-        : process.getBuiltinModule("node:http").get(
-            { ...address, path, agent: false, headers: { [HOPS_HEADER]: hops + 1 } },
-            ({ statusCode = 0 }) => finish(statusCode < 400 ? undefined : new Error(`status ${statusCode}`)),
-          );
+        : process
+            .getBuiltinModule("node:http")
+            .get(
+              { ...address, path, agent: false, headers: { [HOPS_HEADER]: hops + 1 } },
+              ({ statusCode = 0 }) =>
+                finish(statusCode < 400 ? undefined : new Error(`status ${statusCode}`)),
+            );
     attempt.on("error", finish);
     const timer = setTimeout(() => finish(new Error(`no answer within ${timeoutMs}ms`)), timeoutMs);
   });

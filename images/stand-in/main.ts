@@ -78,7 +78,10 @@ async function handleControlRequest(
 
 run("kubedrill stand-in", async () => {
   const { [SETUP_VARIABLE]: setupText, [CONTROL_FD_VARIABLE]: controlFd } = process.env;
-  const setup = setupText === undefined ? (await import("./in-pod.ts")).setupInPod(process.env) : (JSON.parse(setupText) as StandInSetup);
+  const setup =
+    setupText === undefined
+      ? (await import("./in-pod.ts")).setupInPod(process.env)
+      : (JSON.parse(setupText) as StandInSetup);
   const { hangAfter } = setup.profile;
 
   let stopping: Promise<void> | undefined;

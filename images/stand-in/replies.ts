@@ -27,7 +27,8 @@ export function replier(setup: StandInSetup, app: App): ReplyTo {
   const ok: Reply = { status: 200, body: `${banner}: ok\n` };
   return async (url, headers) => {
     const route = routeOf(url, headers["user-agent"]);
-    if (route === "metrics") return { status: 200, body: metricsPageOf(app), type: "text/plain; version=0.0.4" };
+    if (route === "metrics")
+      return { status: 200, body: metricsPageOf(app), type: "text/plain; version=0.0.4" };
     if (route === "not-found") return { status: 404, body: `${banner}: no such path\n` };
     const hops = Number(headers[HOPS_HEADER]) || 0;
     const failure = await (route === "request" ? app.request(hops) : app.probe(route, hops));

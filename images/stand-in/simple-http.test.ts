@@ -43,7 +43,8 @@ test("a request that is taken for simple is read and answered as node:http does 
   const random = seededRandom(1);
   const oneOf = (...choices) => choices[random.below(choices.length)];
   const rarely = (usual, ...others) => (random.below(12) === 0 ? oneOf(...others) : usual);
-  const noise = () => String.fromCharCode(...Array.from({ length: random.below(4) }, () => random.below(140)));
+  const noise = () =>
+    String.fromCharCode(...Array.from({ length: random.below(4) }, () => random.below(140)));
   const header = () => {
     const [name, value] = oneOf(
       ["Host", "web"],

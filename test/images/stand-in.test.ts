@@ -82,7 +82,10 @@ describe("serving", () => {
     const statusesAfter = async (...steps) => {
       const socket = connect({ host: "127.0.0.1", port: app.ports.get(80), noDelay: true });
       let received = "";
-      const closed = once(socket.on("data", (chunk) => (received += chunk)), "close");
+      const closed = once(
+        socket.on("data", (chunk) => (received += chunk)),
+        "close",
+      );
       const statuses = () => received.match(/(?<=^HTTP\/1.1 )\d+/gm) ?? [];
       for (const [sent, replies] of steps) {
         socket.write(sent);

@@ -26,7 +26,7 @@ export const resources = [
     from: edit(WEB, ({ container }) => {
       setEnv(container, { KUBEDRILL_LATENCY: "500ms", KUBEDRILL_MEMORY_PER_REQUEST: "6Mi" });
     }),
-    plant: ({ container }) => (container.resources.limits.memory = "96Mi"),
+    plant: ({ container }) => (container.resources.limits.memory = "95Mi"),
     advice: /limits\.memory/,
   }),
   defect("memory-leak", "Every container grows until it is OOM-killed, whatever its limit.", {
