@@ -2,6 +2,7 @@
 export const MAX_MODELLED_RATE_PER_SECOND = 10_000_000;
 export const MAX_MODELLED_SECONDS = 30 * 86_400;
 
+export const MAX_RUNNING_LOADS = 256;
 export const MAX_RATE_PER_SECOND = 50_000;
 export const MAX_DURATION_SECONDS = 86_400;
 /**

@@ -16,10 +16,10 @@ export type OpenDialer = (service: string, port: string) => Promise<ServiceDiale
  * down.
  */
 export function loadHandlers(openDialer: OpenDialer, clock: Clock): Handlers<typeof LoadService> {
-  let load: StartedLoad | undefined;
+  const loadsById = new Map<string, StartedLoad>();
   return {
-    setRate({ ratePerSecond }) {
-      load?.setRate(checkRate(ratePerSecond));
+    setRate({ id, ratePerSecond }) {
+      loadsById.get(id)?.setRate(checkRate(ratePerSecond));
       return {};
     },
     async run(request, { send, backlog, signal }) {
@@ -31,7 +31,7 @@ export function loadHandlers(openDialer: OpenDialer, clock: Clock): Handlers<typ
       const { namespace, name } = splitKey(plan.service);
       const authority = route?.host ?? `${name}.${namespace}.svc.${CLUSTER_DOMAIN}:${dialer.port}`;
       try {
-        load = await startLoad(
+        const load = await startLoad(
           plan,
           { dialer, authority },
           {
@@ -42,8 +42,10 @@ export function loadHandlers(openDialer: OpenDialer, clock: Clock): Handlers<typ
           },
           clock,
         );
+        loadsById.set(request.id, load);
         await send(await load.finished);
       } finally {
+        loadsById.delete(request.id);
         dialer.close();
       }
     },

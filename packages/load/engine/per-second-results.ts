@@ -52,12 +52,18 @@ export class PerSecondResults {
     second.failures.set(key, group);
   }
 
+  /** Whether `take` would return a second. */
+  hasEnded(beforeEpochMs: number): boolean {
+    if (this.nextMs + 1000 > beforeEpochMs) return false;
+    const { ended, sent } = this.of(this.nextMs);
+    return ended === sent;
+  }
+
   /** Removes and returns the seconds before that time whose requests have all ended, in order and with no gap. */
   take(beforeEpochMs: number): LoadSecondInit[] {
     const closed: LoadSecondInit[] = [];
-    for (; this.nextMs + 1000 <= beforeEpochMs; this.nextMs += 1000) {
-      const { ended, failures, ...second } = this.of(this.nextMs);
-      if (ended < second.sent) break;
+    for (; this.hasEnded(beforeEpochMs); this.nextMs += 1000) {
+      const { ended: _, failures, ...second } = this.of(this.nextMs);
       this.open.delete(this.nextMs);
       closed.push({ ...second, failures: [...failures.values()] });
     }

@@ -47,13 +47,42 @@ test("requests leave on time though none has been answered, and the run waits fo
   const slow = (done) => clock.after(realMs(5000), () => done({ status: 200, pod: "a" }));
   const { reports, totals } = start(constantRate(10, 2000), slow, clock);
   await clock.advance(7000);
-  expect(reports[3]).toMatchObject({ elapsedMs: 2000, sent: 20, ok: 0 });
+  expect(reports.slice(0, 3)).toMatchObject([
+    { elapsedMs: 500 },
+    { elapsedMs: 1700 },
+    { elapsedMs: 2900, sent: 20, ok: 0 },
+  ]);
   expect(await totals).toMatchObject({
     final: true,
     elapsedMs: 6900,
     ok: 20,
     pods: [{ pod: "a", requests: 20 }],
   });
+});
+
+test.each([
+  [20, [20, 1000, 2000]],
+  [150, [150, 1050, 2050]],
+])(
+  "with a latency of %i ms, the first result and the end of each second are reported at once",
+  async (ms, times) => {
+    const clock = new FakeClock();
+    const send = (done) => clock.after(realMs(ms), () => done({ status: 200 }));
+    const { reports } = start(constantRate(10, 2500), send, clock);
+    await clock.advance(9000);
+    expect(reports.map(({ elapsedMs }) => elapsedMs)).toEqual(times);
+    expect(reports.map(({ seconds }) => seconds.length)).toEqual([0, 1, 1]);
+  },
+);
+
+test("requests that leave over a second late are counted apart from those that leave a little late", async () => {
+  const clock = new FakeClock();
+  const trueMs = clock.monotonicMs.bind(clock);
+  const { reports, totals } = start(constantRate(10, 1000), (done) => done({ status: 200 }), clock);
+  clock.monotonicMs = () => trueMs() + 1250;
+  await clock.advance(1000);
+  const [second] = [...reports, await totals].flatMap(({ seconds }) => seconds);
+  expect(second).toMatchObject({ sent: 10, late: 9, veryLate: 3 });
 });
 
 test("a stall of the sender counts in the latency, and is reported", async () => {

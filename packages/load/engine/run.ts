@@ -11,7 +11,10 @@ import { resultOf, RunTotals, type Outcome } from "./run-totals.ts";
 export const MAX_IN_FLIGHT = 10_000;
 /** After a stall, the requests that are overdue are sent in bursts of this size, with replies read in between. */
 const MAX_BURST = 500;
-const PROGRESS_PERIOD = realSeconds(0.5);
+/** The first report comes with the first result, or after this long. */
+const FIRST_REPORT_TIMEOUT = realSeconds(0.5);
+/** The longest time between two reports, while slow requests keep a second from ending. */
+const MAX_SILENCE = realSeconds(1.2);
 
 export interface RunSettings {
   readonly schedule: Schedule;
@@ -42,12 +45,16 @@ export class LoadRun {
   private dueMs: number | undefined;
   private pacer: Timer | undefined;
   private timeIsUp = false;
+  private hasReported = false;
+  private isFinished = false;
+  private secondTimer: Timer | undefined;
+  private silenceTimer: Timer;
 
   constructor(
     private readonly settings: RunSettings,
     private readonly clock: Clock,
   ) {
-    const { schedule, onProgress, signal, requests = [] } = settings;
+    const { schedule, signal, requests = [] } = settings;
     this.totals = new RunTotals(requests.flatMap(({ name }) => name ?? []));
     this.nextIndex = requestPicker(requests.map(({ weight }) => weight));
     this.startMs = clock.monotonicMs();
@@ -56,11 +63,13 @@ export class LoadRun {
     this.durationMs = schedule.durationMs;
     this.times = sendTimesMs(schedule);
     this.dueMs = this.times.next().value;
-    const settledMs = (): number => Math.min(this.elapsedMs, this.dueMs ?? this.durationMs);
-    const reporter = clock.every(PROGRESS_PERIOD, () => onProgress(() => this.report(settledMs())));
+    this.silenceTimer = clock.after(FIRST_REPORT_TIMEOUT, () => this.offerReport());
+    this.awaitNextSecond();
     this.finished = new Promise((resolve) => {
       this.finish = () => {
-        reporter.cancel();
+        this.isFinished = true;
+        this.silenceTimer.cancel();
+        this.secondTimer?.cancel();
         this.pacer?.cancel();
         signal.removeEventListener("abort", this.finish);
         resolve({ ...this.report(Math.min(this.elapsedMs, this.durationMs) + 999), final: true });
@@ -86,6 +95,32 @@ export class LoadRun {
 
   private get elapsedMs(): number {
     return this.clock.monotonicMs() - this.startMs;
+  }
+
+  /** The time before which every request has been sent. */
+  private get settledMs(): number {
+    return Math.min(this.elapsedMs, this.dueMs ?? this.durationMs);
+  }
+
+  /** Offers a report as each wall-clock second ends, if that second's requests have. */
+  private awaitNextSecond(): void {
+    const waitMs = Math.ceil(1000 - ((this.startEpochMs + this.elapsedMs) % 1000));
+    this.secondTimer = this.clock.after(realMs(waitMs), () => {
+      this.awaitNextSecond();
+      if (this.hasEndedSecond) this.offerReport();
+    });
+  }
+
+  private get hasEndedSecond(): boolean {
+    return this.seconds.hasEnded(this.startEpochMs + this.settledMs);
+  }
+
+  private offerReport(): void {
+    if (this.isFinished) return;
+    this.hasReported = true;
+    this.silenceTimer.cancel();
+    this.silenceTimer = this.clock.after(MAX_SILENCE, () => this.offerReport());
+    this.settings.onProgress(() => this.report(this.settledMs));
   }
 
   private report(settledMs: number): LoadProgressInit {
@@ -115,6 +150,7 @@ export class LoadRun {
       totals.countResult(result, index);
       seconds.countResult(this.startEpochMs + scheduledMs, result);
       if (this.timeIsUp && totals.inFlight === 0) this.finish();
+      else if (!this.hasReported || this.hasEndedSecond) this.offerReport();
     };
     totals.countSent();
     seconds.countSent(this.startEpochMs + scheduledMs);
