@@ -47,6 +47,7 @@ export class PodFilters {
    */
   check(node: NodeInfo): PluginRefusal | undefined {
     if (this.podRefusal) return this.podRefusal;
+    if (!this.state.hasNominations) return this.checkAsIs(node);
     const nominatedPods = this.state.nominatedPodsOn(node.name);
     if (nominatedPods.size === 0) return this.checkAsIs(node);
     const withNominatedPods = this.whatIf(node, (copy, move) => {
@@ -66,14 +67,17 @@ export class PodFilters {
     const adjustCounts: AddOrRemovePod = (other, sign) => {
       for (const { filter } of this.filters) filter.adjustCounts?.(other, node, sign);
     };
-    const outcome = experiment(copy, (other, sign) => {
+    try {
+    return experiment(copy, (other, sign) => {
       if (sign === 1) copy.allocation.add(other);
       else copy.allocation.remove(other);
       adjustCounts(other, sign);
       undo.push(() => adjustCounts(other, sign === 1 ? -1 : 1));
     });
-    for (const step of undo) step();
-    return outcome;
+    } finally {
+      // Later pods take over the counts.
+      for (const step of undo) step();
+    }
   }
 
   private checkAsIs(node: NodeInfo): PluginRefusal | undefined {

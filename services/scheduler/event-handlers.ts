@@ -35,7 +35,6 @@ export function addEventHandlers(
   informers.of(storageClasses).onChange(() => updater.requeueAfter({ type: "storage" }));
 
   informers.of(namespaces).onChange(({ before, after }) => {
-    if (sameJson(before?.metadata.labels, after?.metadata.labels)) return;
-    updater.requeueAfter({ type: "namespace-labels" });
+    if (!sameJson(before?.metadata.labels, after?.metadata.labels)) updater.noteNamespaceLabels();
   });
 }

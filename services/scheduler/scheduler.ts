@@ -161,8 +161,8 @@ export class Scheduler {
     };
     const wasNominated =
       decision.type === "placed" && state.nominationOf(uid)?.nodeName === decision.nodeName;
-    const explanation = { ...explanationOf(decision, facts), ...(wasNominated && { wasNominated }) };
-    this.explanations.set(uid, explanation);
+    const explanation = explanationOf(decision, facts);
+    this.explanations.set(uid, wasNominated ? { ...explanation, wasNominated } : explanation);
     return explanation;
   }
 

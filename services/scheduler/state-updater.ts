@@ -5,7 +5,7 @@ import { DEFAULT_SCHEDULER } from "#kube/well-known";
 import type { ClusterChange } from "#scheduling/plugins/plugin";
 import { FILTERS } from "#scheduling/plugins/profile";
 import type { ClusterState } from "#scheduling/state/cluster-state";
-import { podInfoOf, type PodInfo } from "#scheduling/state/pod-info";
+import { podInfoLike, type PodInfo } from "#scheduling/state/pod-info";
 import type { SchedulingQueue } from "./queue/scheduling-queue.ts";
 
 const isOursToSchedule = (pod: Pod): boolean =>
@@ -13,6 +13,9 @@ const isOursToSchedule = (pod: Pod): boolean =>
 
 /** Applies each change to the cluster state and the queue, and requeues the unschedulable pods that it could help. */
 export class StateUpdater {
+  /** The pod that changed last. A new pod is often its replica. */
+  private latest: PodInfo | undefined;
+
   constructor(
     private readonly state: ClusterState,
     private readonly queue: SchedulingQueue,
@@ -32,7 +35,8 @@ export class StateUpdater {
   setPod(pod: Pod): void {
     const { nodeName } = pod.spec;
     if (isPodFinished(pod) || (!nodeName && !isOursToSchedule(pod))) return this.removePod(pod.metadata.uid);
-    const info = podInfoOf(pod);
+    const info = podInfoLike(pod, this.state.placementOf(pod.metadata.uid)?.info ?? this.latest);
+    this.latest = info;
     if (nodeName) {
       this.queue.remove(info.uid);
       return this.place(info, nodeName);
@@ -74,6 +78,11 @@ export class StateUpdater {
     const before = this.state.nominationOf(info.uid);
     this.state.nominate(info, nodeName);
     if (before && before.nodeName !== nodeName) this.requeueAfter({ type: "pod", before: before.info });
+  }
+
+  noteNamespaceLabels(): void {
+    this.state.counts.forget();
+    this.requeueAfter({ type: "namespace-labels" });
   }
 
   requeueAfter(change: ClusterChange): void {

@@ -6,7 +6,7 @@ import type { LabelSelector, PodAffinity, PodAffinityTerm } from "#kube/types";
 import type { ClusterState } from "../state/cluster-state.ts";
 import type { EquivalenceClass } from "../state/equivalence-classes.ts";
 import type { NodeInfo } from "../state/node-info.ts";
-import type { PodInfo } from "../state/pod-info.ts";
+import { hasPodAffinity, type PodInfo } from "../state/pod-info.ts";
 import { selectorOf } from "./label-keys.ts";
 
 /** A pod affinity or anti-affinity term, with its selector and namespaces resolved. */
@@ -30,6 +30,10 @@ function termOf(stated: PodAffinityTerm, weight: number, owner: PodInfo, { looku
 }
 
 const stated = ({ pod }: PodInfo, side: Side): PodAffinity => pod.spec.affinity?.[side] ?? {};
+
+/** Whether the pod has terms of its own, or some other pod has terms that could concern it. */
+export const isAffinityInPlay = (pod: PodInfo, state: ClusterState): boolean =>
+  hasPodAffinity(pod) || state.podClasses.withPodAffinity.size > 0;
 
 /** The pod's required affinity or anti-affinity terms, each with a weight of 1. */
 export const requiredTerms = (owner: PodInfo, side: Side, state: ClusterState): Term[] =>

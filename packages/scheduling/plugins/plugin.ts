@@ -84,9 +84,17 @@ export const addedOrChangedNode = (
 
 export const labelsOf = ({ node }: NodeInfo): unknown => node.metadata.labels;
 
-export const maxOf = (values: readonly number[]): number =>
-  values.reduce((a, b) => Math.max(a, b), -Infinity);
-export const minOf = (values: readonly number[]): number => values.reduce((a, b) => Math.min(a, b), Infinity);
+export function maxOf(values: readonly number[]): number {
+  let most = -Infinity;
+  for (const value of values) if (value > most) most = value;
+  return most;
+}
+
+export function minOf(values: readonly number[]): number {
+  let least = Infinity;
+  for (const value of values) if (value < least) least = value;
+  return least;
+}
 
 /** Scales the values so that the highest is MAX_SCORE. */
 export function scaleToHighest(values: readonly number[]): number[] {

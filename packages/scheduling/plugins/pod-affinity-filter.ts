@@ -4,8 +4,9 @@ import { sameJson } from "#kube/meta";
 import type { ClusterState } from "../state/cluster-state.ts";
 import type { NodeInfo } from "../state/node-info.ts";
 import type { PodInfo } from "../state/pod-info.ts";
-import { classesMatching, DomainSums, requiredTerms, type Term } from "./affinity-terms.ts";
-import { labelsOf, nodeChanged, resolvable, unresolvable, type FilterPlugin } from "./plugin.ts";
+import type { PodCounts } from "../state/remembered-counts.ts";
+import { classesMatching, DomainSums, isAffinityInPlay, requiredTerms, type Term } from "./affinity-terms.ts";
+import { labelsOf, nodeChanged, resolvable, unresolvable, type FilterPlugin, type NodeFilter } from "./plugin.ts";
 
 const AFFINITY_REFUSAL = unresolvable("node(s) didn't match pod affinity rules");
 const ANTI_AFFINITY_REFUSAL = resolvable("node(s) didn't match pod anti-affinity rules");
@@ -14,9 +15,7 @@ const EXISTING_ANTI_AFFINITY_REFUSAL = resolvable("node(s) didn't satisfy existi
 const antiAffinityTermsAgainst = (pod: PodInfo, other: PodInfo, state: ClusterState): Term[] =>
   requiredTerms(other, "podAntiAffinity", state).filter((term) => term.matches(pod));
 
-export const podAffinityFilter: FilterPlugin = {
-  name: "InterPodAffinity",
-  prepare(pod, state) {
+function filterFor(pod: PodInfo, state: ClusterState): NodeFilter & PodCounts {
     const affinityTerms = requiredTerms(pod, "podAffinity", state);
     const antiAffinityTerms = requiredTerms(pod, "podAntiAffinity", state);
     const affinityCounts = new DomainSums();
@@ -62,6 +61,14 @@ export const podAffinityFilter: FilterPlugin = {
           existingAntiAffinityCounts.add(term, node, sign);
       },
     };
+  }
+
+export const podAffinityFilter: FilterPlugin = {
+  name: "InterPodAffinity",
+  prepare(pod, state) {
+    // A nominated pod may bring terms with it.
+    if (!isAffinityInPlay(pod, state) && !state.hasNominations) return undefined;
+    return state.counts.get(["affinity filter", pod.classKey], () => filterFor(pod, state));
   },
   queueingHint(change, state) {
     if (change.type === "namespace-labels") return true;

@@ -10,7 +10,15 @@ export const resourcesFit: FilterPlugin = {
     const wanted = Object.entries(requests)
       .filter(([, amount]) => amount > 0)
       .map(([name, amount]) => ({ name, amount }));
+    const { cpu = 0, memory = 0 } = requests;
+    const wantsMore = wanted.some(({ name }) => name !== "cpu" && name !== "memory");
     const check = ({ allocatable, allocation }: NodeInfo): Refusal | undefined => {
+      // The usual answer, without looking resources up by name.
+      const hasRoom =
+        allocation.pods.size < (allocatable.pods ?? 0) &&
+        cpu <= (allocatable.cpu ?? 0) - (allocation.requests.cpu ?? 0) &&
+        memory <= (allocatable.memory ?? 0) - (allocation.requests.memory ?? 0);
+      if (hasRoom && !wantsMore) return undefined;
       let reasons = allocation.pods.size >= (allocatable.pods ?? 0) ? ["Too many pods"] : undefined;
       let resolvable = true;
       for (const { name, amount } of wanted) {

@@ -8,6 +8,7 @@ import type { TopologySpreadConstraint } from "#kube/types";
 import type { ClusterState } from "../state/cluster-state.ts";
 import type { NodeInfo } from "../state/node-info.ts";
 import type { PodInfo } from "../state/pod-info.ts";
+import type { PodCounts } from "../state/remembered-counts.ts";
 import { selectorOf } from "./label-keys.ts";
 import { toleratesNode } from "./taint-toleration.ts";
 
@@ -46,6 +47,23 @@ export const countsPod = ({ labelSelector }: Constraint, pod: PodInfo, other: Po
   !isTerminating(other.pod) &&
   matchesSelector(labelSelector, other.pod.metadata.labels) &&
   !isEmptySelector(labelSelector ?? {});
+
+/** All that counting under these constraints reads of a pod. Its labels are left out, since a StatefulSet's differ. */
+export const countingKeyOf = (constraints: readonly Constraint[], { namespace, pod: { spec } }: PodInfo): unknown => [
+  namespace,
+  constraints,
+  spec.nodeSelector,
+  spec.affinity?.nodeAffinity,
+  constraints.some(({ nodeTaintsPolicy }) => nodeTaintsPolicy === "Honor") && spec.tolerations,
+];
+
+/** Joins the counts of several constraints. */
+export const together = <T extends PodCounts>(all: readonly T[]): PodCounts & { readonly all: readonly T[] } => ({
+  all,
+  adjustCounts(other, node, sign) {
+    for (const each of all) each.adjustCounts(other, node, sign);
+  },
+});
 
 /** The number of pods that the constraint counts, by node name. */
 export function countByNode(

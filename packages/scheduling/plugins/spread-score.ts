@@ -1,57 +1,103 @@
 // Prefers the nodes whose topology domains have the fewest matching pods.
 // Upstream: pkg/scheduler/framework/plugins/podtopologyspread/scoring.go.
-import { addTo } from "#base/collections";
 import { HOSTNAME_LABEL } from "#kube/node-affinity";
 import type { ClusterState } from "../state/cluster-state.ts";
-import type { NodeInfo } from "../state/node-info.ts";
+import type { NodeAllocation, NodeInfo } from "../state/node-info.ts";
 import type { PodInfo } from "../state/pod-info.ts";
+import type { PodCounts } from "../state/remembered-counts.ts";
 import { maxOf, minOf, MAX_SCORE, type ScorePlugin } from "./plugin.ts";
 import {
-  defaultConstraints,
   countByNode,
+  countingKeyOf,
+  countsPod,
+  defaultConstraints,
   hasEveryKey,
   includesNode,
   statedConstraints,
+  together,
   type Constraint,
 } from "./spread-constraints.ts";
 
-interface ScoringContext {
-  readonly pod: PodInfo;
-  readonly state: ClusterState;
-  /** The nodes being ranked. */
-  readonly ranked: readonly NodeInfo[];
-  readonly isEligible: (node: NodeInfo) => boolean;
+interface Domain {
+  /** False for the nodes that lack the constraint's label, which count as one more domain but have no penalty. */
+  readonly isLabelled: boolean;
+  pods: number;
+  /** The number of the last ranking that had a node of this domain. */
+  lastRanking: number;
 }
 
-/**
- * Builds the function that gives a node's penalty under one constraint, which grows with the matching pods in
- * its domain. Many domains make each pod count more, and a large `maxSkew` shrinks the differences between
- * nodes.
- */
-function penaltyUnder(
-  constraint: Constraint,
-  { pod, state, ranked, isEligible }: ScoringContext,
-): (node: NodeInfo) => number {
-  const { topologyKey, maxSkew } = constraint;
-  const onNode = countByNode(constraint, pod, state);
-  const penalties = (domains: number, countAt: (node: NodeInfo, domain: string) => number | undefined) => {
-    const weight = Math.log(domains + 2);
-    return (node: NodeInfo): number => {
-      const domain = node.labels.get(topologyKey);
-      return domain === undefined ? 0 : (countAt(node, domain) ?? 0) * weight + maxSkew - 1;
-    };
-  };
-  if (topologyKey === HOSTNAME_LABEL) return penalties(ranked.length, ({ name }) => onNode.get(name));
+/** The number of matching pods in each domain of one constraint. */
+class DomainPenalties implements PodCounts {
+  private readonly byValue = new Map<string | undefined, Domain>();
+  /** Each node's domain, by its allocation, which outlasts the versions of a Node. */
+  private readonly byNode = new Map<NodeAllocation, Domain>();
+  private rankings = 0;
 
-  const inDomain = new Map<string | undefined, number>();
-  onNode.forEach((count, name) => {
-    const node = state.node(name);
-    if (node && isEligible(node) && includesNode(constraint, pod, node)) {
-      addTo(inDomain, node.labels.get(topologyKey), count);
+  constructor(
+    private readonly constraint: Constraint,
+    private readonly pod: PodInfo,
+    private readonly isEligible: (node: NodeInfo) => boolean,
+    state: ClusterState,
+  ) {
+    for (const [name, pods] of countByNode(constraint, pod, state)) {
+      const node = state.node(name);
+      if (node) this.add(node, pods);
     }
-  });
-  const domains = new Set(ranked.map(({ labels }) => labels.get(topologyKey)));
-  return penalties(domains.size, (_, domain) => inDomain.get(domain));
+  }
+
+  adjustCounts(other: PodInfo, node: NodeInfo, sign: 1 | -1): void {
+    if (countsPod(this.constraint, this.pod, other)) this.add(node, sign);
+  }
+
+  /**
+   * Adds each node's penalty, which grows with the matching pods in its domain. Many domains make each pod count
+   * more, and a large `maxSkew` shrinks the differences between nodes.
+   */
+  addPenalties(nodes: readonly NodeInfo[], penalties: number[]): void {
+    const ranking = ++this.rankings;
+    let domainCount = 0;
+    const domains = nodes.map((node) => {
+      const domain = this.domainOf(node);
+      if (domain.lastRanking !== ranking) domainCount++;
+      domain.lastRanking = ranking;
+      return domain;
+    });
+    const weight = Math.log(domainCount + 2);
+    const { maxSkew } = this.constraint;
+    domains.forEach(({ isLabelled, pods }, index) => {
+      if (isLabelled) penalties[index] = (penalties[index] ?? 0) + (pods * weight + maxSkew - 1);
+    });
+  }
+
+  private get isByHostname(): boolean {
+    return this.constraint.topologyKey === HOSTNAME_LABEL;
+  }
+
+  private add(node: NodeInfo, pods: number): void {
+    if (this.isByHostname || (this.isEligible(node) && includesNode(this.constraint, this.pod, node)))
+      this.domainOf(node).pods += pods;
+  }
+
+  private domainOf(node: NodeInfo): Domain {
+    const known = this.byNode.get(node.allocation);
+    if (known) return known;
+    const value = node.labels.get(this.constraint.topologyKey);
+    const domain = this.byValue.get(value) ?? { isLabelled: value !== undefined, pods: 0, lastRanking: 0 };
+    // By hostname, each node is a domain of its own, whatever its label says.
+    if (!this.isByHostname) this.byValue.set(value, domain);
+    this.byNode.set(node.allocation, domain);
+    return domain;
+  }
+}
+
+/** Scales the penalties so that the lowest scores best. */
+function scoresOf(penalties: readonly number[]): number[] {
+  const rounded = penalties.map((penalty) => Math.round(penalty));
+  const least = minOf(rounded);
+  const most = maxOf(rounded);
+  return rounded.map((penalty) =>
+    most === 0 ? MAX_SCORE : Math.floor((MAX_SCORE * (most + least - penalty)) / most),
+  );
 }
 
 export const spreadScore: ScorePlugin = {
@@ -64,18 +110,17 @@ export const spreadScore: ScorePlugin = {
       : statedConstraints(pod, "ScheduleAnyway");
     if (constraints.length === 0) return undefined;
     // The default constraints must also work in a cluster without zones.
-    const isEligible = (node: NodeInfo): boolean => usesDefaults || hasEveryKey(constraints, node);
-    const ranked = nodes.filter(isEligible);
-    const measures = constraints.map((each) => penaltyUnder(each, { pod, state, ranked, isEligible }));
-    const penalties = nodes.map((node) =>
-      isEligible(node) ? Math.round(measures.reduce((sum, measure) => sum + measure(node), 0)) : undefined,
-    );
-    const known = penalties.filter((value) => value !== undefined);
-    const least = minOf(known);
-    const most = maxOf(known);
-    return penalties.map((value) => {
-      if (value === undefined) return 0;
-      return most === 0 ? MAX_SCORE : Math.floor((MAX_SCORE * (most + least - value)) / most);
+    const required = usesDefaults ? [] : constraints;
+    const { all } = state.counts.get(["spread score", usesDefaults, countingKeyOf(constraints, pod)], () => {
+      const isEligible = (node: NodeInfo): boolean => hasEveryKey(required, node);
+      return together(constraints.map((each) => new DomainPenalties(each, pod, isEligible, state)));
     });
+    const ranked = usesDefaults ? nodes : nodes.filter((node) => hasEveryKey(required, node));
+    const penalties = ranked.map(() => 0);
+    for (const each of all) each.addPenalties(ranked, penalties);
+    const scores = scoresOf(penalties);
+    if (ranked.length === nodes.length) return scores;
+    let next = 0;
+    return nodes.map((node) => (node === ranked[next] ? (scores[next++] ?? 0) : 0));
   },
 };

@@ -1,10 +1,12 @@
 // Upstream: cache.go and node_tree.go in pkg/scheduler/backend/cache.
 import { addTo, SetsByKey } from "#base/collections";
+import { sameJson } from "#kube/meta";
 import { ZONE_LABEL } from "#kube/node-affinity";
 import type { LabelSelector, Labels, Node, Pod, PodDisruptionBudget } from "#kube/types";
 import { EquivalenceClasses } from "./equivalence-classes.ts";
 import { nodeInfoOf, NodeAllocation, type NodeInfo } from "./node-info.ts";
 import type { PodInfo } from "./pod-info.ts";
+import { RememberedCounts } from "./remembered-counts.ts";
 import { AssumedClaimBindings, type StorageLookups } from "./storage.ts";
 
 /** The reads that plugins make of objects other than pods and nodes. */
@@ -24,6 +26,7 @@ export interface Placement {
 /** The scheduler's cache: the nodes and the pods on them, updated one change at a time. It does no I/O. */
 export class ClusterState {
   readonly podClasses = new EquivalenceClasses();
+  readonly counts = new RememberedCounts();
   /** The number of nodes that hold each image. */
   readonly imageSpread = new Map<string, number>();
   /** The number of uses of each claim by bound and assumed pods, by the claim's key. */
@@ -60,6 +63,7 @@ export class ClusterState {
     const before = this.byName.get(name);
     const after = nodeInfoOf(node, this.allocationOf(name));
     this.byName.set(name, after);
+    if (!before || !sameJson(topologyOf(before), topologyOf(after))) this.counts.forget();
     this.countImages(before, -1);
     this.countImages(after, 1);
     const position = this.order?.positions.get(name);
@@ -73,6 +77,7 @@ export class ClusterState {
     this.countImages(this.byName.get(name), -1);
     this.byName.delete(name);
     this.order = undefined;
+    this.counts.forget();
     this.dropUnusedAllocation(name);
   }
 
@@ -82,12 +87,16 @@ export class ClusterState {
 
   /** Counts the pod on that node, whether it is bound there or only about to be. */
   place(info: PodInfo, nodeName: string): void {
-    this.unplace(info.uid);
+    const before = this.placements.get(info.uid);
     this.nominate(info, undefined);
+    if (before?.nodeName === nodeName && countsTheSame(before.info, info)) {
+      this.allocationOf(nodeName).replace(before.info, info);
+    } else {
+      this.unplace(info.uid);
+      this.allocationOf(nodeName).add(info);
+      this.countPod(info, nodeName, 1);
+    }
     this.placements.set(info.uid, { info, nodeName });
-    this.allocationOf(nodeName).add(info);
-    this.podClasses.count(info, nodeName, 1);
-    for (const key of info.claimKeys) addTo(this.claimUses, key, 1);
   }
 
   unplace(uid: string): void {
@@ -96,9 +105,12 @@ export class ClusterState {
     const { info, nodeName } = placement;
     this.placements.delete(uid);
     this.allocationOf(nodeName).remove(info);
-    this.podClasses.count(info, nodeName, -1);
-    for (const key of info.claimKeys) addTo(this.claimUses, key, -1);
+    this.countPod(info, nodeName, -1);
     this.dropUnusedAllocation(nodeName);
+  }
+
+  get hasNominations(): boolean {
+    return this.nominations.size > 0;
   }
 
   nominationOf(uid: string): Placement | undefined {
@@ -130,10 +142,22 @@ export class ClusterState {
       this.allocations.delete(nodeName);
   }
 
+  private countPod(info: PodInfo, nodeName: string, sign: 1 | -1): void {
+    const node = this.byName.get(nodeName);
+    if (node) this.counts.notePod(info, node, sign);
+    this.podClasses.count(info, nodeName, sign);
+    for (const key of info.claimKeys) addTo(this.claimUses, key, sign);
+  }
+
   private countImages(node: NodeInfo | undefined, sign: 1 | -1): void {
     for (const image of node?.images.keys() ?? []) addTo(this.imageSpread, image, sign);
   }
 }
+
+/** Whether two versions of a pod are known to count alike, as they do when only the status has changed. */
+const countsTheSame = (a: PodInfo, b: PodInfo): boolean => a.requests === b.requests && a.classKey === b.classKey;
+
+const topologyOf = ({ node, taints }: NodeInfo): unknown => [node.metadata.labels, taints];
 
 const zoneOf = (node: NodeInfo | undefined): string | undefined => node?.labels.get(ZONE_LABEL);
 

@@ -23,6 +23,12 @@ export class NodeAllocation {
     this.count(pod, -1);
   }
 
+  /** Takes a newer version of a pod, which has the same requests and ports. */
+  replace(before: PodInfo, after: PodInfo): void {
+    this.pods.set(after.uid, after);
+    if (this.podsWithHostPorts.delete(before)) this.podsWithHostPorts.add(after);
+  }
+
   copy(): NodeAllocation {
     const copy = new NodeAllocation();
     for (const pod of this.pods.values()) copy.add(pod);

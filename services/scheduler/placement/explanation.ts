@@ -23,7 +23,7 @@ function bestNodes({ nodeName, ranking: { nodes, totals, byPlugin } }: Placed): 
   });
   return best.map((index) => {
     const scores: Record<string, number> = {};
-    for (const { plugin, scores: own } of byPlugin) scores[plugin] = own[index] ?? 0;
+    for (const { plugin, weight, scores: own } of byPlugin) scores[plugin] = (own[index] ?? 0) * weight;
     return { name: nodes[index]?.name ?? "", total: totals[index], scores };
   });
 }
@@ -44,7 +44,7 @@ export function explanationOf(
   }
   refused.sort((a, b) => (a.name < b.name ? -1 : 1));
   const counts = { nodes: nodeCount, fitting: 0, refused: decision.refusals.size, tied: 0 };
-  const common = { at, attempt, reasons: Object.fromEntries(reasons) };
+  const byReason = Object.fromEntries(reasons);
 
   if (decision.type === "unschedulable") {
     const { message, preemption: plan } = decision;
@@ -52,15 +52,9 @@ export function explanationOf(
       plan?.type === "found"
         ? { node: plan.nodeName, victims: plan.victims.map(({ pod }) => keyOf(pod)) }
         : undefined;
-    return { ...common, message, preemption, counts, nodes: refused };
+    return { at, attempt, reasons: byReason, message, preemption, counts, nodes: refused };
   }
-  const best = bestNodes(decision);
-  const { totals } = decision.ranking;
-  const tied = totals.filter((total) => total === (best[0]?.total ?? total)).length;
-  return {
-    ...common,
-    node: decision.nodeName,
-    counts: { ...counts, fitting: totals.length, tied },
-    nodes: [...best, ...refused],
-  };
+  counts.fitting = decision.ranking.nodes.length;
+  counts.tied = decision.tied;
+  return { at, attempt, reasons: byReason, node: decision.nodeName, counts, nodes: bestNodes(decision).concat(refused) };
 }

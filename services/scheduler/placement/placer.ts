@@ -9,11 +9,11 @@ import type { PodInfo } from "#scheduling/state/pod-info";
 import { countReasons, unavailable, podRefusalMessage, withPreemptionFailure } from "./messages.ts";
 import { planPreemption, type Preemption } from "./preemption.ts";
 
-/** The nodes that fit, and their weighted scores in the same order. */
+/** The nodes that fit, and their scores in the same order. The totals are weighted. */
 export interface Ranking {
   readonly nodes: readonly NodeInfo[];
   readonly totals: readonly number[];
-  readonly byPlugin: readonly { readonly plugin: string; readonly scores: readonly number[] }[];
+  readonly byPlugin: readonly { readonly plugin: string; readonly weight: number; readonly scores: readonly number[] }[];
 }
 
 interface Examined {
@@ -25,6 +25,8 @@ export interface Placed extends Examined {
   readonly type: "placed";
   readonly nodeName: string;
   readonly ranking: Ranking;
+  /** The number of nodes with the best total. */
+  readonly tied: number;
 }
 
 export interface Unschedulable extends Examined {
@@ -70,7 +72,7 @@ export class Placer {
     const tied = ranking.nodes.filter((_, index) => ranking.totals[index] === best);
     const chosen = tied[tied.length > 1 ? this.random.below(tied.length) : 0];
     return chosen
-      ? { type: "placed", nodeName: chosen.name, ranking, refusals }
+      ? { type: "placed", nodeName: chosen.name, ranking, tied: tied.length, refusals }
       : this.explain(filters, refusals);
   }
 
@@ -97,13 +99,15 @@ export class Placer {
   }
 
   private rank(pod: PodInfo, nodes: readonly NodeInfo[]): Ranking {
-    const byPlugin = (nodes.length > 1 ? SCORERS : []).flatMap(({ name, weight, score }) => {
-      const scores = score(pod, nodes, this.state)?.map((value) => value * weight);
-      return scores ? [{ plugin: name, scores }] : [];
-    });
-    const totals = nodes.map((_, index) =>
-      byPlugin.reduce((sum, { scores }) => sum + (scores[index] ?? 0), 0),
-    );
+    const totals = nodes.map(() => 0);
+    const byPlugin: Ranking["byPlugin"][number][] = [];
+    for (const { name, weight, score } of nodes.length > 1 ? SCORERS : []) {
+      const scores = score(pod, nodes, this.state);
+      if (!scores) continue;
+      for (let index = 0; index < scores.length; index++)
+        totals[index] = (totals[index] ?? 0) + (scores[index] ?? 0) * weight;
+      byPlugin.push({ plugin: name, weight, scores });
+    }
     return { nodes, totals, byPlugin };
   }
 
