@@ -68,12 +68,12 @@ export class PodFilters {
       for (const { filter } of this.filters) filter.adjustCounts?.(other, node, sign);
     };
     try {
-    return experiment(copy, (other, sign) => {
-      if (sign === 1) copy.allocation.add(other);
-      else copy.allocation.remove(other);
-      adjustCounts(other, sign);
-      undo.push(() => adjustCounts(other, sign === 1 ? -1 : 1));
-    });
+      return experiment(copy, (other, sign) => {
+        if (sign === 1) copy.allocation.add(other);
+        else copy.allocation.remove(other);
+        adjustCounts(other, sign);
+        undo.push(() => adjustCounts(other, sign === 1 ? -1 : 1));
+      });
     } finally {
       // Later pods take over the counts.
       for (const step of undo) step();

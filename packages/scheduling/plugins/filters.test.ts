@@ -108,3 +108,13 @@ test("tells whether a node that does not exist yet would do", () => {
   expect(verdictOn({ zone: "1", room: { cpu: "4" } })).toBe(SKEW);
   expect(verdictOn({ zone: "2", room: { cpu: "4" } })).toBeUndefined();
 });
+
+test("a nominated pod's anti-affinity counts even where no other pod has any", () => {
+  const nominated = pod("n", {
+    affinity: awayFrom(selecting("web", HOST)),
+    status: { nominatedNodeName: "a" },
+  });
+  const state = stateOf({ nodes: [node("a")], nominatedPods: [nominated] });
+  const refusal = new PodFilters(podInfoOf(pod("new", { app: "web" })), state).check(state.node("a"));
+  expect(refusal?.plugin).toBe("InterPodAffinity");
+});

@@ -6,7 +6,14 @@ import type { NodeInfo } from "../state/node-info.ts";
 import type { PodInfo } from "../state/pod-info.ts";
 import type { PodCounts } from "../state/remembered-counts.ts";
 import { classesMatching, DomainSums, isAffinityInPlay, requiredTerms, type Term } from "./affinity-terms.ts";
-import { labelsOf, nodeChanged, resolvable, unresolvable, type FilterPlugin, type NodeFilter } from "./plugin.ts";
+import {
+  labelsOf,
+  nodeChanged,
+  resolvable,
+  unresolvable,
+  type FilterPlugin,
+  type NodeFilter,
+} from "./plugin.ts";
 
 const AFFINITY_REFUSAL = unresolvable("node(s) didn't match pod affinity rules");
 const ANTI_AFFINITY_REFUSAL = resolvable("node(s) didn't match pod anti-affinity rules");
@@ -16,52 +23,50 @@ const antiAffinityTermsAgainst = (pod: PodInfo, other: PodInfo, state: ClusterSt
   requiredTerms(other, "podAntiAffinity", state).filter((term) => term.matches(pod));
 
 function filterFor(pod: PodInfo, state: ClusterState): NodeFilter & PodCounts {
-    const affinityTerms = requiredTerms(pod, "podAffinity", state);
-    const antiAffinityTerms = requiredTerms(pod, "podAntiAffinity", state);
-    const affinityCounts = new DomainSums();
-    const antiAffinityCounts = new DomainSums();
-    const existingAntiAffinityCounts = new DomainSums();
-    // An existing pod counts towards affinity only if it matches every term.
-    const matchesAllAffinityTerms = (other: PodInfo): boolean =>
-      affinityTerms.every((term) => term.matches(other));
+  const affinityTerms = requiredTerms(pod, "podAffinity", state);
+  const antiAffinityTerms = requiredTerms(pod, "podAntiAffinity", state);
+  const affinityCounts = new DomainSums();
+  const antiAffinityCounts = new DomainSums();
+  const existingAntiAffinityCounts = new DomainSums();
+  // An existing pod counts towards affinity only if it matches every term.
+  const matchesAllAffinityTerms = (other: PodInfo): boolean =>
+    affinityTerms.every((term) => term.matches(other));
 
-    for (const term of affinityTerms) {
-      const podClasses = classesMatching(term, state).filter(({ representative }) =>
-        matchesAllAffinityTerms(representative),
-      );
-      for (const podClass of podClasses) affinityCounts.addClass(term, podClass, state);
-    }
-    for (const term of antiAffinityTerms) {
-      for (const podClass of classesMatching(term, state)) antiAffinityCounts.addClass(term, podClass, state);
-    }
-    for (const podClass of state.podClasses.withPodAffinity) {
-      for (const term of antiAffinityTermsAgainst(pod, podClass.representative, state))
-        existingAntiAffinityCounts.addClass(term, podClass, state);
-    }
-
-    const satisfiesAffinity = (node: NodeInfo): boolean =>
-      affinityTerms.every(({ topologyKey }) => affinityCounts.at(node, topologyKey) > 0) ||
-      // The first pod of a group with affinity to itself may go anywhere, or none could ever start.
-      (affinityTerms.every(({ topologyKey }) => node.labels.has(topologyKey)) &&
-        affinityCounts.isEmpty &&
-        matchesAllAffinityTerms(pod));
-    return {
-      check(node) {
-        if (affinityTerms.length > 0 && !satisfiesAffinity(node)) return AFFINITY_REFUSAL;
-        if (antiAffinityTerms.length > 0 && antiAffinityCounts.totalFor(node) > 0)
-          return ANTI_AFFINITY_REFUSAL;
-        return existingAntiAffinityCounts.totalFor(node) > 0 ? EXISTING_ANTI_AFFINITY_REFUSAL : undefined;
-      },
-      adjustCounts(other, node, sign) {
-        if (matchesAllAffinityTerms(other))
-          for (const term of affinityTerms) affinityCounts.add(term, node, sign);
-        for (const term of antiAffinityTerms)
-          if (term.matches(other)) antiAffinityCounts.add(term, node, sign);
-        for (const term of antiAffinityTermsAgainst(pod, other, state))
-          existingAntiAffinityCounts.add(term, node, sign);
-      },
-    };
+  for (const term of affinityTerms) {
+    const podClasses = classesMatching(term, state).filter(({ representative }) =>
+      matchesAllAffinityTerms(representative),
+    );
+    for (const podClass of podClasses) affinityCounts.addClass(term, podClass, state);
   }
+  for (const term of antiAffinityTerms) {
+    for (const podClass of classesMatching(term, state)) antiAffinityCounts.addClass(term, podClass, state);
+  }
+  for (const podClass of state.podClasses.withPodAffinity) {
+    for (const term of antiAffinityTermsAgainst(pod, podClass.representative, state))
+      existingAntiAffinityCounts.addClass(term, podClass, state);
+  }
+
+  const satisfiesAffinity = (node: NodeInfo): boolean =>
+    affinityTerms.every(({ topologyKey }) => affinityCounts.at(node, topologyKey) > 0) ||
+    // The first pod of a group with affinity to itself may go anywhere, or none could ever start.
+    (affinityTerms.every(({ topologyKey }) => node.labels.has(topologyKey)) &&
+      affinityCounts.isEmpty &&
+      matchesAllAffinityTerms(pod));
+  return {
+    check(node) {
+      if (affinityTerms.length > 0 && !satisfiesAffinity(node)) return AFFINITY_REFUSAL;
+      if (antiAffinityTerms.length > 0 && antiAffinityCounts.totalFor(node) > 0) return ANTI_AFFINITY_REFUSAL;
+      return existingAntiAffinityCounts.totalFor(node) > 0 ? EXISTING_ANTI_AFFINITY_REFUSAL : undefined;
+    },
+    adjustCounts(other, node, sign) {
+      if (matchesAllAffinityTerms(other))
+        for (const term of affinityTerms) affinityCounts.add(term, node, sign);
+      for (const term of antiAffinityTerms) if (term.matches(other)) antiAffinityCounts.add(term, node, sign);
+      for (const term of antiAffinityTermsAgainst(pod, other, state))
+        existingAntiAffinityCounts.add(term, node, sign);
+    },
+  };
+}
 
 export const podAffinityFilter: FilterPlugin = {
   name: "InterPodAffinity",

@@ -2,14 +2,23 @@
 import type { ClusterState } from "../state/cluster-state.ts";
 import type { PodInfo } from "../state/pod-info.ts";
 import type { PodCounts } from "../state/remembered-counts.ts";
-import { classesMatching, DomainSums, isAffinityInPlay, preferredTerms, requiredTerms, type Term } from "./affinity-terms.ts";
+import {
+  classesMatching,
+  DomainSums,
+  isAffinityInPlay,
+  preferredTerms,
+  requiredTerms,
+  type Term,
+} from "./affinity-terms.ts";
 import { maxOf, minOf, MAX_SCORE, type ScorePlugin } from "./plugin.ts";
 
 function weightsFor(pod: PodInfo, state: ClusterState): PodCounts & { readonly weights: DomainSums } {
   const weights = new DomainSums();
   const ownTerms = preferredTerms(pod, state);
   const matchingTermsOf = (other: PodInfo): Term[] =>
-    [...requiredTerms(other, "podAffinity", state), ...preferredTerms(other, state)].filter((term) => term.matches(pod));
+    [...requiredTerms(other, "podAffinity", state), ...preferredTerms(other, state)].filter((term) =>
+      term.matches(pod),
+    );
   for (const term of ownTerms) {
     for (const podClass of classesMatching(term, state)) weights.addClass(term, podClass, state);
   }

@@ -49,7 +49,10 @@ export const countsPod = ({ labelSelector }: Constraint, pod: PodInfo, other: Po
   !isEmptySelector(labelSelector ?? {});
 
 /** All that counting under these constraints reads of a pod. Its labels are left out, since a StatefulSet's differ. */
-export const countingKeyOf = (constraints: readonly Constraint[], { namespace, pod: { spec } }: PodInfo): unknown => [
+export const countingKeyOf = (
+  constraints: readonly Constraint[],
+  { namespace, pod: { spec } }: PodInfo,
+): unknown => [
   namespace,
   constraints,
   spec.nodeSelector,
@@ -58,7 +61,9 @@ export const countingKeyOf = (constraints: readonly Constraint[], { namespace, p
 ];
 
 /** Joins the counts of several constraints. */
-export const together = <T extends PodCounts>(all: readonly T[]): PodCounts & { readonly all: readonly T[] } => ({
+export const together = <T extends PodCounts>(
+  all: readonly T[],
+): PodCounts & { readonly all: readonly T[] } => ({
   all,
   adjustCounts(other, node, sign) {
     for (const each of all) each.adjustCounts(other, node, sign);

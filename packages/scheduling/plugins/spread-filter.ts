@@ -76,9 +76,12 @@ export const spreadFilter: FilterPlugin = {
   prepare(pod, state) {
     const constraints = statedConstraints(pod, "DoNotSchedule");
     if (constraints.length === 0) return undefined;
-    const matchesItself = constraints.map(({ labelSelector }) => matchesSelector(labelSelector, pod.pod.metadata.labels));
-    const { all, adjustCounts } = state.counts.get(["spread filter", matchesItself, countingKeyOf(constraints, pod)], () =>
-      together(constraints.map((constraint) => new DomainCounts(constraint, pod, constraints, state))),
+    const matchesItself = constraints.map(({ labelSelector }) =>
+      matchesSelector(labelSelector, pod.pod.metadata.labels),
+    );
+    const { all, adjustCounts } = state.counts.get(
+      ["spread filter", matchesItself, countingKeyOf(constraints, pod)],
+      () => together(constraints.map((constraint) => new DomainCounts(constraint, pod, constraints, state))),
     );
     return {
       check: (node) => all.reduce<Refusal | undefined>((found, each) => found ?? each.check(node), undefined),

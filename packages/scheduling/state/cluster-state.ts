@@ -155,7 +155,8 @@ export class ClusterState {
 }
 
 /** Whether two versions of a pod are known to count alike, as they do when only the status has changed. */
-const countsTheSame = (a: PodInfo, b: PodInfo): boolean => a.requests === b.requests && a.classKey === b.classKey;
+const countsTheSame = (a: PodInfo, b: PodInfo): boolean =>
+  a.requests === b.requests && a.classKey === b.classKey;
 
 const topologyOf = ({ node, taints }: NodeInfo): unknown => [node.metadata.labels, taints];
 

@@ -51,7 +51,8 @@ export function podInfoLike(pod: Pod, similar: PodInfo | undefined): PodInfo {
     nonZeroRequests,
     hostPorts,
     claimKeys: claimKeysOf(pod),
-    classKey: similar && sameJson(traits, classTraitsOf(similar.pod)) ? similar.classKey : JSON.stringify(traits),
+    classKey:
+      similar && sameJson(traits, classTraitsOf(similar.pod)) ? similar.classKey : JSON.stringify(traits),
   };
 }
 

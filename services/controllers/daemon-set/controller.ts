@@ -22,7 +22,7 @@ export async function startDaemonSets(context: ControllerContext): Promise<void>
     informers.of(controllerRevisions),
     informers.of(nodes),
   );
-  const history = indexHistory(DAEMON_SET, sets, allPods, revisions);
+  const history = indexHistory(DAEMON_SET, sets, allPods, revisions, clock);
   /** The failed pods of each DaemonSet, by set key and then by node. A changed spec resets them. */
   const failures = new Map<string, Map<string, FailedPodBackoff>>();
   sets.onChange(({ key, before, after }) => {

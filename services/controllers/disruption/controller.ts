@@ -5,6 +5,7 @@ import type { Pod } from "#kube/types";
 import { startReconciler, synced, type ControllerContext } from "../shared/context.ts";
 import { indexByLabels, indexBySelector } from "../shared/indexes.ts";
 import type { ObjectGraph } from "../shared/object-graph.ts";
+import { PodChanges } from "../shared/pod-changes.ts";
 import { needsScale, planBudget, type Observed } from "./plan.ts";
 import { builtInReplicas, scaleOf } from "./scale.ts";
 
@@ -24,7 +25,7 @@ export async function startDisruptionBudgets(context: ControllerContext, graph: 
     reportsAs: "controllermanager",
     watch(enqueue) {
       budgets.onChange(({ key, storedAtMs }) => enqueue(key, storedAtMs));
-      allPods.onChange(({ before, after, storedAtMs }) => {
+      PodChanges.of(allPods, context.clock).onChange(({ before, after, storedAtMs }) => {
         if (budgets.size === 0 || sameJson(countedAs(before), countedAs(after))) return;
         for (const pod of [before, after])
           for (const budget of pod ? budgetsOf(pod) : []) enqueue(keyOf(budget), storedAtMs);

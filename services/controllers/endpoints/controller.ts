@@ -6,6 +6,7 @@ import type { EndpointSlice, Pod, Service } from "#kube/types";
 import { SERVICE_NAME_LABEL } from "#kube/well-known";
 import { startReconciler, synced, type ControllerContext } from "../shared/context.ts";
 import { byNodeName, indexByLabels, indexBySelector } from "../shared/indexes.ts";
+import { PodChanges } from "../shared/pod-changes.ts";
 import { isAddressable, podSelectorOf } from "./backends.ts";
 import { planEndpoints, type ObservedEndpoints } from "./legacy.ts";
 import { MIRROR_MANAGER, planMirror, type ObservedMirror } from "./mirroring.ts";
@@ -47,7 +48,7 @@ export async function startEndpoints(context: ControllerContext): Promise<void> 
   };
   const watchBackends = (enqueue: Enqueue): void => {
     allServices.onChange(({ key, storedAtMs }) => enqueue(key, storedAtMs));
-    allPods.onChange(({ before, after, storedAtMs }) => {
+    PodChanges.of(allPods, context.clock).onChange(({ before, after, storedAtMs }) => {
       if (sameJson(asBackend(before), asBackend(after))) return;
       for (const pod of [before, after]) enqueueServicesOf(pod, enqueue, storedAtMs);
     });

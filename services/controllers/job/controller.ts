@@ -4,6 +4,7 @@ import type { Job } from "#kube/types";
 import { controlledAmong, controllerKey, indexDependents } from "../shared/ownership.ts";
 import { startReconciler, synced, type ControllerContext } from "../shared/context.ts";
 import { byControllerUid } from "../shared/indexes.ts";
+import { PodChanges } from "../shared/pod-changes.ts";
 import { updateBackoff, NO_BACKOFF, type BackoffRecord } from "./back-off.ts";
 import { planExpiry, planUntracking, type ObservedPod } from "./clean-up.ts";
 import { isTracked } from "./job-pods.ts";
@@ -17,7 +18,7 @@ export async function startJobs(context: ControllerContext): Promise<void> {
     informers.of(pods),
     informers.of(namespaces),
   );
-  const dependentIndex = indexDependents(JOB, allJobs, allPods);
+  const dependentIndex = indexDependents(JOB, allJobs, allPods, PodChanges.of(allPods, clock));
   const jobsIn = allJobs.index(({ metadata }) => metadata.namespace);
   const backoffs = new Map<string, BackoffRecord>();
   allJobs.onChange(({ key, after }) => {

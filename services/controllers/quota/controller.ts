@@ -2,13 +2,15 @@
 // Upstream: pkg/controller/resourcequota/resource_quota_controller.go.
 import { SetsByKey } from "#base/collections";
 import { realMs, type Moment } from "#base/time";
+import type { ObjectChange } from "#component/object-cache";
 import { keyOf } from "#kube/meta";
 import { quotaGraceLeftMs, formatAmount, quotaUsage, type QuotaObject } from "#kube/quota";
 import { persistentVolumeClaims, pods, resourceQuotas, services } from "#kube/resources";
-import type { ResourceQuota } from "#kube/types";
+import type { Pod, ResourceQuota } from "#kube/types";
 import { setStatus } from "../shared/actions.ts";
 import { startReconciler, synced, type ControllerContext, type ActionPlan } from "../shared/context.ts";
 import type { ObjectGraph } from "../shared/object-graph.ts";
+import { isStartupStep } from "../shared/pod-changes.ts";
 
 /** The kinds whose usage can change. An object of any other kind only counts as one. */
 const MEASURED_KINDS = [pods, services, persistentVolumeClaims].map(({ kind }) => kind);
@@ -44,9 +46,11 @@ export async function startQuotas(context: ControllerContext, graph: ObjectGraph
     kind: "ResourceQuota",
     watch(enqueue) {
       quotas.onChange(({ key, storedAtMs }) => enqueue(key, storedAtMs));
-      graph.onChange(({ before, after, object, storedAtMs }) => {
+      graph.onChange((change) => {
+        const { before, after, object, storedAtMs } = change;
         const { namespace, uid } = object.metadata;
         if (!namespace || (before && after && !MEASURED_KINDS.includes(object.kind))) return;
+        if (object.kind === pods.kind && isStartupStep(change as ObjectChange<Pod>)) return;
         if (after) uidsIn.add(namespace, uid);
         else uidsIn.delete(namespace, uid);
         for (const quota of quotasIn(namespace)) enqueue(keyOf(quota), storedAtMs);

@@ -5,6 +5,7 @@ import type { Pod } from "#kube/types";
 import { indexDependents, type OwnerRelation } from "../shared/ownership.ts";
 import { startReconciler, synced, type ControllerContext } from "../shared/context.ts";
 import { byControllerUid } from "../shared/indexes.ts";
+import { PodChanges } from "../shared/pod-changes.ts";
 import { readySince } from "../shared/pod-control.ts";
 import {
   planReplicas,
@@ -24,7 +25,7 @@ async function start<S extends AnyReplicaSet>(
 ): Promise<void> {
   const { informers } = context;
   const [sets, allPods] = await synced(informers.of(relation.owners), informers.of(pods));
-  const dependentIndex = indexDependents(relation, sets, allPods);
+  const dependentIndex = indexDependents(relation, sets, allPods, PodChanges.of(allPods, context.clock));
   const setsOf = byControllerUid(sets);
   const podsOf = byControllerUid(allPods);
   startReconciler<Observed<S>>(context, {

@@ -1,5 +1,6 @@
 // The templates that a StatefulSet or a DaemonSet has had, kept as ControllerRevisions.
 // Upstream: pkg/controller/history/controller_history.go.
+import type { Clock } from "#base/clock";
 import type { Enqueue } from "#component/controller";
 import type { ObjectCache } from "#component/object-cache";
 import { controlledBy, isTerminating, sameJson } from "#kube/meta";
@@ -9,6 +10,7 @@ import { REVISION_LABEL } from "#kube/well-known";
 import { create, remove, setStatus, together, update, type Action } from "./actions.ts";
 import { controlledAmong, indexDependents, planOwnership, type OwnerRelation } from "./ownership.ts";
 import { oldestFirst } from "./ordering.ts";
+import { PodChanges } from "./pod-changes.ts";
 import { templateHash } from "./template-hash.ts";
 
 type Versioned = StatefulSet | DaemonSet;
@@ -102,8 +104,9 @@ export function indexHistory<S extends Versioned>(
   sets: ObjectCache<S>,
   allPods: ObjectCache<Pod>,
   allRevisions: ObjectCache<ControllerRevision>,
+  clock: Clock,
 ): { watch: (enqueue: Enqueue) => void; observe: (set: S) => ObservedHistory<S> } {
-  const podIndex = indexDependents(kind, sets, allPods);
+  const podIndex = indexDependents(kind, sets, allPods, PodChanges.of(allPods, clock));
   const revisionIndex = indexDependents(ofRevisions(kind), sets, allRevisions);
   return {
     watch(enqueue) {

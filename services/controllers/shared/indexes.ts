@@ -26,16 +26,18 @@ function termsOf(namespace = "", labels: Labels = {}): string[] {
 
 /**
  * Builds a lookup of the objects that a selector matches. It looks only among those with the selector's rarest
- * label.
+ * label. The index is made at the first lookup, so a cluster without Services or budgets does not keep theirs.
  */
 export function indexByLabels<T extends KubeObject>(
   cache: ObjectCache<T>,
   include: (object: T) => boolean,
 ): (namespace: string | undefined, selector: LabelSelector) => T[] {
-  const index = cache.index((object) =>
-    include(object) ? termsOf(object.metadata.namespace, object.metadata.labels) : undefined,
-  );
+  let made: CountingIndex<T> | undefined;
   return (namespace, selector) => {
+    made ??= cache.index((object) =>
+      include(object) ? termsOf(object.metadata.namespace, object.metadata.labels) : undefined,
+    );
+    const index = made;
     const rarest = termsOf(namespace, selector.matchLabels).reduce((a, b) =>
       index.count(b) < index.count(a) ? b : a,
     );

@@ -4,6 +4,7 @@ import { asRoutine, realSeconds } from "#base/time";
 import type { Informer } from "#component/informer";
 import { Mailbox } from "#component/mailbox";
 import type { ObjectChange } from "#component/object-cache";
+import { sameJson } from "#kube/meta";
 import { events, groupOf, servedResources, type Resource, type ServedResource } from "#kube/resources";
 import type { KubeObject, OwnerReference } from "#kube/types";
 import type { ControllerContext } from "./context.ts";
@@ -97,8 +98,11 @@ export class ObjectGraph {
   private record(resource: Resource, change: ObjectChange<KubeObject>): void {
     const { before, after, object } = change;
     const { uid } = object.metadata;
-    for (const owner of before?.metadata.ownerReferences ?? []) this.dependentUids.delete(owner.uid, uid);
-    for (const owner of after?.metadata.ownerReferences ?? []) this.dependentUids.add(owner.uid, uid);
+    const [ownersBefore, ownersAfter] = [before?.metadata.ownerReferences, after?.metadata.ownerReferences];
+    if (!sameJson(ownersBefore, ownersAfter)) {
+      for (const owner of ownersBefore ?? []) this.dependentUids.delete(owner.uid, uid);
+      for (const owner of ownersAfter ?? []) this.dependentUids.add(owner.uid, uid);
+    }
     if (after) this.items.set(uid, { resource, object });
     else this.items.delete(uid);
 

@@ -1,7 +1,7 @@
 // Adoption and release: how a workload comes to control the pods or ReplicaSets that its selector matches.
 // Upstream: pkg/controller/controller_ref_manager.go.
 import type { Enqueue } from "#component/controller";
-import type { ObjectCache } from "#component/object-cache";
+import type { ObjectCache, ObjectChange } from "#component/object-cache";
 import { controlledBy, controllerOf, isTerminating, keyFor, keyOf, sameJson } from "#kube/meta";
 import type { Resource } from "#kube/resources";
 import { matchesSelector } from "#kube/selectors";
@@ -85,6 +85,7 @@ export function indexDependents<O extends KubeObject, D extends KubeObject>(
   relation: OwnerRelation<O, D>,
   owners: ObjectCache<O>,
   dependents: ObjectCache<D>,
+  changes: { onChange(listener: (change: ObjectChange<D>) => void): unknown } = dependents,
 ): DependentIndex<O, D> {
   const controlled = byControllerUid(dependents);
   const orphans = indexByLabels(dependents, (object) => !controllerOf(object));
@@ -94,7 +95,8 @@ export function indexDependents<O extends KubeObject, D extends KubeObject>(
       controlled(owner.metadata.uid).concat(orphans(owner.metadata.namespace, relation.selectorOf(owner))),
     watch(enqueue, matters = () => true) {
       owners.onChange(({ key, storedAtMs }) => enqueue(key, storedAtMs));
-      dependents.onChange(({ before, after, storedAtMs }) => {
+      changes.onChange(({ before, after, storedAtMs }) => {
+        if (owners.size === 0) return;
         if (before && after && sameOwnership(before, after) && !matters(before, after)) return;
         const keys = [controllerKey(before, relation.owners), controllerKey(after, relation.owners)];
         if (after && !controllerOf(after)) keys.push(...adopters(after).map(keyOf));

@@ -13,7 +13,7 @@ export async function startStatefulSets(context: ControllerContext): Promise<voi
     informers.of(controllerRevisions),
     informers.of(persistentVolumeClaims),
   );
-  const history = indexHistory(STATEFUL_SET, sets, allPods, revisions);
+  const history = indexHistory(STATEFUL_SET, sets, allPods, revisions, context.clock);
   const byClaimPrefix = sets.index((set) =>
     set.spec.volumeClaimTemplates?.map((template) =>
       keyFor({ namespace: set.metadata.namespace, name: claimPrefixOf(set, template) }),

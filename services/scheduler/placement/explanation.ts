@@ -56,5 +56,12 @@ export function explanationOf(
   }
   counts.fitting = decision.ranking.nodes.length;
   counts.tied = decision.tied;
-  return { at, attempt, reasons: byReason, node: decision.nodeName, counts, nodes: bestNodes(decision).concat(refused) };
+  return {
+    at,
+    attempt,
+    reasons: byReason,
+    node: decision.nodeName,
+    counts,
+    nodes: bestNodes(decision).concat(refused),
+  };
 }

@@ -13,7 +13,11 @@ import { planPreemption, type Preemption } from "./preemption.ts";
 export interface Ranking {
   readonly nodes: readonly NodeInfo[];
   readonly totals: readonly number[];
-  readonly byPlugin: readonly { readonly plugin: string; readonly weight: number; readonly scores: readonly number[] }[];
+  readonly byPlugin: readonly {
+    readonly plugin: string;
+    readonly weight: number;
+    readonly scores: readonly number[];
+  }[];
 }
 
 interface Examined {

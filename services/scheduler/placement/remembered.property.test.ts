@@ -3,7 +3,18 @@ import { seededRandom } from "#base/random";
 import { storedObject } from "#kube/objects.fixtures";
 import { persistentVolumeClaims, persistentVolumes } from "#kube/resources";
 import { BIND_COMPLETED } from "#kube/volumes";
-import { awayFrom, HOST, near, node, pod, PREFERRED, selecting, spread, stateOf, ZONE } from "#scheduling/cluster.fixtures";
+import {
+  awayFrom,
+  HOST,
+  near,
+  node,
+  pod,
+  PREFERRED,
+  selecting,
+  spread,
+  stateOf,
+  ZONE,
+} from "#scheduling/cluster.fixtures";
 import { podInfoLike, podInfoOf } from "#scheduling/state/pod-info";
 import { StateUpdater } from "../state-updater.ts";
 import { explanationOf } from "./explanation.ts";
@@ -26,13 +37,19 @@ const STORAGE = {
 function generator(random) {
   const any = (...choices) => choices[random.below(choices.length)];
   const term = () =>
-    selecting(any(...APPS), any(HOST, ZONE), any({}, {}, { namespaceSelector: { matchLabels: { team: "x" } } }));
+    selecting(
+      any(...APPS),
+      any(HOST, ZONE),
+      any({}, {}, { namespaceSelector: { matchLabels: { team: "x" } } }),
+    );
   const constraint = (topologyKey) =>
     spread(any(...APPS), topologyKey, {
       whenUnsatisfiable: any("DoNotSchedule", "ScheduleAnyway"),
       nodeTaintsPolicy: any("Honor", undefined),
     });
-  const preferring = (side) => ({ [side]: { [PREFERRED]: [{ weight: any(1, 50), podAffinityTerm: term() }] } });
+  const preferring = (side) => ({
+    [side]: { [PREFERRED]: [{ weight: any(1, 50), podAffinityTerm: term() }] },
+  });
   const onSsd = { matchExpressions: [{ key: "disk", operator: "Exists" }] };
   const FIELDS = {
     app: () => any(...APPS),
@@ -46,11 +63,21 @@ function generator(random) {
     topologySpreadConstraints: () => any(undefined, [constraint(ZONE)], [constraint(HOST), constraint(ZONE)]),
     volumes: () => any(...Array(6), [{ name: "v", persistentVolumeClaim: { claimName: "data" } }]),
     affinity: () =>
-      any(undefined, undefined, near(term()), awayFrom(term()), preferring("podAffinity"), preferring("podAntiAffinity"), {
-        nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [onSsd] } },
-      }),
+      any(
+        undefined,
+        undefined,
+        near(term()),
+        awayFrom(term()),
+        preferring("podAffinity"),
+        preferring("podAntiAffinity"),
+        {
+          nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [onSsd] } },
+        },
+      ),
   };
-  const templates = [1, 2].map(() => Object.fromEntries(Object.entries(FIELDS).map(([key, make]) => [key, make()])));
+  const templates = [1, 2].map(() =>
+    Object.fromEntries(Object.entries(FIELDS).map(([key, make]) => [key, make()])),
+  );
   return {
     any,
     node: (name) =>
@@ -79,7 +106,8 @@ function play(seed, outcomes) {
   };
   const state = stateOf({ lookups });
   const updater = new StateUpdater(state, NO_QUEUE);
-  const setNode = (object) => updater.setNode(nodes.set(object.metadata.name, object).get(object.metadata.name));
+  const setNode = (object) =>
+    updater.setNode(nodes.set(object.metadata.name, object).get(object.metadata.name));
   const setPod = (object) => updater.setPod(pods.set(object.metadata.uid, object).get(object.metadata.uid));
   const editPod = (edit) => {
     const object = any(...pods.values());
@@ -114,7 +142,10 @@ function play(seed, outcomes) {
     (_, uid = any(...pods.keys())) => pods.delete(uid) && updater.removePod(uid),
     () => editPod({}),
     () => editPod({ labels: { app: any(...APPS) } }),
-    () => pods.size > 0 && [...pods.values()].every(({ spec }) => spec.nodeName) && editPod({ deletionTimestamp: "now" }),
+    () =>
+      pods.size > 0 &&
+      [...pods.values()].every(({ spec }) => spec.nodeName) &&
+      editPod({ deletionTimestamp: "now" }),
     () => {
       namespaceLabels.set(any("default", "other"), any({}, { team: "x" }));
       updater.noteNamespaceLabels();
