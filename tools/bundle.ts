@@ -3,6 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { leaveOutUnused } from "./left-out.ts";
 import { licencesOf } from "./licences.ts";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
@@ -73,6 +74,7 @@ const processes = await build({
   lineLimit: 200,
   legalComments: "external",
   external: ["lmdb"],
+  plugins: [leaveOutUnused(join(root, "node_modules"))],
   absWorkingDir: root,
   metafile: true,
   logLevel: "warning",

@@ -7,7 +7,7 @@ const UNIT_MS: Readonly<Record<string, number>> = {
   m: 6e4,
   h: 3.6e6,
 };
-const PART = /(\d+(?:\.\d+)?|\.\d+)(ns|us|µs|ms|s|m|h)/gy;
+const PART = /(\d+(?:\.\d+)?|\.\d+)(ns|us|\u00b5s|ms|s|m|h)/gy;
 
 /** Reads `90s`, `1m30s` or `0` as milliseconds; undefined if it is not such a duration. */
 export function parseGoDuration(text: string): number | undefined {

@@ -9,7 +9,7 @@ import { readJsonFile, type StateFolder } from "./state-folder.ts";
 
 const CLAIM_RETRY = realMs(10);
 const CLAIM_TIMEOUT = realSeconds(30);
-const CLAIM_CHECK_MS = 200;
+const CLAIM_CHECK_MS = 1000;
 
 /** A supervisor's address and process, as its cluster's folder records them. */
 export interface Contact extends Endpoint, ProcessIdentity {}

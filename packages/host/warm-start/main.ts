@@ -1,7 +1,17 @@
 // `node warm-start.cjs BUNDLE ARGS` runs a bundle with the bytecode that an earlier run of it compiled.
 // That takes over a fifth off a cluster's cold start, on Node 20 and on Node 26. Node's own
 // `module.enableCompileCache` does not, so this loader is used on every version.
-import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { isAscii } from "node:buffer";
+import {
+  closeSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, join } from "node:path";
 import { Script } from "node:vm";
@@ -11,6 +21,20 @@ import { tuneEngine } from "./engine-flags.ts";
 
 /** Time after which a component has compiled all that its start needs. */
 const WARM_AFTER = realSeconds(5);
+
+const BEFORE_BUNDLE = "(function (module, exports, require, __filename, __dirname) {";
+const AFTER_BUNDLE = "\n})";
+
+/** Reads a bundle as a function's text. Joining strings would copy its megabytes twice more. */
+function readSource(bundle: string, size: number): string {
+  const bytes = Buffer.allocUnsafeSlow(BEFORE_BUNDLE.length + size + AFTER_BUNDLE.length);
+  const file = openSync(bundle, "r");
+  let end = bytes.write(BEFORE_BUNDLE);
+  end += readSync(file, bytes, end, size, 0);
+  closeSync(file);
+  end += bytes.write(AFTER_BUNDLE, end);
+  return bytes.toString(isAscii(bytes) ? "latin1" : "utf8", 0, end);
+}
 
 function readBytecode(file: string, stamp: Buffer): Buffer | undefined {
   try {
@@ -47,8 +71,7 @@ export function runWarm(bundle: string, cacheName: string, whenWarm: (save: () =
     `${cacheName}-${process.version}${process.execArgv.length > 0 ? "-flags" : ""}`,
   );
   const cachedData = readBytecode(file, stamp);
-  const source = `(function (module, exports, require, __filename, __dirname) {${readFileSync(bundle, "utf8")}\n})`;
-  const script = new Script(source, { filename: bundle, cachedData });
+  const script = new Script(readSource(bundle, size), { filename: bundle, cachedData });
   const wasWarm = cachedData !== undefined && !script.cachedDataRejected;
   if (!wasWarm) whenWarm(() => saveBytecode(file, stamp, script));
   const own = { exports: {} };
