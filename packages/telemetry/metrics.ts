@@ -24,10 +24,11 @@ export function latencyHistogram(
   name: string,
   help: string,
   labelNames: string[] = [],
+  moreBucketsSeconds: readonly number[] = [],
 ): Histogram {
   return (
     (registry.getSingleMetric(name) as Histogram | undefined) ??
-    new Histogram({ name, help, labelNames, buckets: LATENCY_BUCKETS_SECONDS, registers: [registry] })
+    new Histogram({ name, help, labelNames, buckets: [...LATENCY_BUCKETS_SECONDS, ...moreBucketsSeconds].sort((a, b) => a - b), registers: [registry] })
   );
 }
 

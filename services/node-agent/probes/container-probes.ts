@@ -1,4 +1,4 @@
-import type { Registry } from "prom-client";
+import type { Histogram, Registry } from "prom-client";
 import type { Clock, Timer } from "#base/clock";
 import { realMs } from "#base/time";
 import { warning, type EventNote } from "#component/event-recorder";
@@ -7,9 +7,9 @@ import { latencyHistogram } from "#telemetry/metrics";
 import type { ContainerHealth } from "../state/pod-state.ts";
 import {
   beginProbing,
-  realignIfLate,
   skipSuccesses,
   stepProbe,
+  takeTicks,
   type ProbeState,
   type ProbeSubject,
 } from "./probe-state.ts";
@@ -36,6 +36,18 @@ export function probeEvent(kind: ProbeKind, outcome: ProbeOutcome): EventNote | 
       return warning("Unhealthy", `${probe} errored and resulted in unknown state: ${outcome.message}`);
   }
 }
+
+/** Bounds between the usual ones, since lateness is mostly a matter of milliseconds. */
+const FINER_BUCKETS_SECONDS = [0.002, 0.015, 0.02, 0.03, 0.04, 0.075, 0.15];
+
+const latenessHistogram = (metrics: Registry): Histogram =>
+  latencyHistogram(
+    metrics,
+    "kubedrill_probe_lateness_seconds",
+    "Time from each tick of a probe's period to the sending of a probe.",
+    [],
+    FINER_BUCKETS_SECONDS,
+  );
 
 interface ActiveProbe {
   readonly timer: Timer;
@@ -136,23 +148,12 @@ export class ContainerProbes {
 
   private async probe(subject: ProbeSubject, before: ProbeState, call: AbortController): Promise<void> {
     const { clock, prober, metrics } = this.deps;
-    const sentAtMs = clock.now().epochMs;
-    const lateMs = Math.max(0, sentAtMs - (before.dueAtMs ?? Infinity));
-    if (metrics)
-      latencyHistogram(
-        metrics,
-        "kubedrill_probe_lateness_seconds",
-        "Time from a probe being due to its being sent.",
-      ).observe(lateMs / 1000);
+    const { state: sent, latenessMs } = takeTicks(subject, before, clock.now().epochMs);
+    if (metrics) for (const ms of latenessMs) latenessHistogram(metrics).observe(ms / 1000);
     const startedMs = clock.monotonicMs();
     const outcome = await prober.probe(subject.kind, subject.probe, this.target, call.signal);
     if (call.signal.aborted) return;
-    const { state, counts } = stepProbe(
-      subject,
-      realignIfLate(before, sentAtMs),
-      outcome,
-      clock.now().epochMs,
-    );
+    const { state, counts } = stepProbe(subject, sent, outcome, clock.now().epochMs);
     if (outcome.result !== "success" || !this.skipWhileVouchedFor(subject, state, call))
       this.schedule(subject, state, call);
     if (counts) this.listener.onOutcome(subject.kind, outcome, (clock.monotonicMs() - startedMs) / 1000);

@@ -7,6 +7,7 @@ import type { HTTPGetAction } from "#kube/types";
 import { portOfUrl } from "#protocol/names/network";
 import { MAX_REDIRECTED_REQUESTS, redirectTarget } from "#transport/redirects";
 import { DialError, type Dial } from "./dial.ts";
+import { exchangeSimply, formatSimpleGet } from "./simple-exchange.ts";
 
 const MAX_BODY_BYTES = 10 * 1024;
 
@@ -78,13 +79,18 @@ async function exchange(
   let awaited = "awaiting headers";
   try {
     socket = await dial(url.hostname, portOfUrl(url));
+    const path = url.pathname + url.search;
+    const all = { host: url.host, ...headers, connection: "close" };
+    const simpleGet = isSecure ? undefined : formatSimpleGet(path, all);
+    const body = simpleGet === undefined ? undefined : await exchangeSimply(socket, simpleGet);
+    if (body !== undefined) return { status: 200, body };
+
     const connection = isSecure ? secure({ socket, rejectUnauthorized: false }) : socket;
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const path = url.pathname + url.search;
-      const all = { host: url.host, ...headers, connection: "close" };
-      request({ path, headers: all, createConnection: () => connection }, resolve)
-        .on("error", reject)
-        .end();
+      const call = request({ path, headers: all, createConnection: () => connection }, resolve).on("error", reject);
+      // A request that is never ended sends nothing, and still reads the reply to the one that was sent.
+      if (simpleGet === undefined) call.end();
+      else call.once("socket", () => connection.resume());
     });
     awaited = "reading body";
     return {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { beginProbing, realignIfLate, stepProbe } from "./probe-state.ts";
+import { beginProbing, stepProbe, takeTicks } from "./probe-state.ts";
 
 const OUTCOMES = {
   "+": { result: "success" },
@@ -13,13 +13,15 @@ const MARKS = { success: "+", failure: "-", unknown: "?" };
 function play(kind, probe, script, tookMs = 0) {
   const subject = { kind, probe, startedAtMs: 0 };
   let state = beginProbing(subject, 0);
+  let nowMs = 0;
   const log = [];
   for (const mark of script) {
-    const { dueAtMs } = state;
-    if (dueAtMs === undefined) break;
-    const step = stepProbe(subject, state, OUTCOMES[mark], dueAtMs + tookMs);
+    if (state.dueAtMs === undefined) break;
+    const sentAtMs = Math.max(nowMs, state.dueAtMs);
+    nowMs = sentAtMs + tookMs;
+    const step = stepProbe(subject, takeTicks(subject, state, sentAtMs).state, OUTCOMES[mark], nowMs);
     state = step.state;
-    if (step.counts) log.push(`${dueAtMs / 1000}:${MARKS[state.verdict]}`);
+    if (step.counts) log.push(`${sentAtMs / 1000}:${MARKS[state.verdict]}`);
   }
   return log.join(" ");
 }
@@ -85,13 +87,4 @@ test.each([
   ["readiness", 34_000],
 ])("an adopted container's %s is next probed at %i", (kind, dueAtMs) => {
   expect(beginProbing({ kind, probe: {}, startedAtMs: 0 }, 34_000).dueAtMs).toBe(dueAtMs);
-});
-
-test.each([
-  ["keeps its tick through a timer's usual lateness", 3, 20_000],
-  ["takes a new tick when it was held up", 80, 20_080],
-])("a probe %s", (_, lateMs, nextAtMs) => {
-  const subject = { kind: "liveness", probe: {}, startedAtMs: 0 };
-  const sent = realignIfLate(beginProbing(subject, 0), 10_000 + lateMs);
-  expect(stepProbe(subject, sent, OUTCOMES["+"], 10_500).state.dueAtMs).toBe(nextAtMs);
 });

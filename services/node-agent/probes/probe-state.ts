@@ -10,7 +10,7 @@ export interface ProbeState {
   readonly verdict: Result | "unknown";
   readonly last?: Result;
   readonly streak: number;
-  /** The wall-clock time of the next probe. Absent once the verdict is final. */
+  /** The wall-clock time of the next probe. It may have passed. Absent once the verdict is final. */
   readonly dueAtMs?: number;
 }
 
@@ -29,8 +29,8 @@ export interface ProbeSubject {
 const PORT_OPENING_WINDOW_MS = 2000;
 const MIN_RETRY_MS = 10;
 const EXTRA_PROBE_AT_MS = 1000;
-/** An upper bound on how late a timer fires on an idle machine. */
-const MAX_TIMER_LATENESS_MS = 5;
+/** A machine that has slept for a night has missed too many ticks to list. */
+const MAX_REPORTED_TICKS = 100;
 
 /** A new container gets no traffic until proven ready, and lives until proven dead. */
 const FIRST_VERDICT = { readiness: "failure", liveness: "success", startup: "unknown" } as const;
@@ -50,11 +50,25 @@ export function beginProbing({ kind, probe, startedAtMs }: ProbeSubject, nowMs: 
 }
 
 /**
- * Moves a probe's ticks to the present if it is being sent late. Containers that started together are due together
- * and delay each other, so this spreads their probes out for later periods.
+ * Gives the state in which a probe is sent, and the lateness of each tick that it answers. As with a Go ticker, ticks
+ * keep their times however late a probe is, and one probe answers all that have come.
  */
-export const realignIfLate = (state: ProbeState, nowMs: number): ProbeState =>
-  nowMs - (state.dueAtMs ?? nowMs) > MAX_TIMER_LATENESS_MS ? { ...state, dueAtMs: nowMs } : state;
+export function takeTicks(
+  { probe }: ProbeSubject,
+  state: ProbeState,
+  nowMs: number,
+): { readonly state: ProbeState; readonly latenessMs: readonly number[] } {
+  const { dueAtMs = nowMs } = state;
+  const periodMs = periodMsOf(probe);
+  const lateMs = Math.max(0, nowMs - dueAtMs);
+  const missed = Math.floor(lateMs / periodMs);
+  if (missed === 0) return { state, latenessMs: [lateMs] };
+  const length = Math.min(missed + 1, MAX_REPORTED_TICKS);
+  return {
+    state: { ...state, dueAtMs: dueAtMs + missed * periodMs },
+    latenessMs: Array.from({ length }, (_, tick) => lateMs - tick * periodMs),
+  };
+}
 
 /**
  * Gives the state after an outcome, and whether the outcome counts. One that does not is neither reported nor
@@ -73,11 +87,11 @@ export function stepProbe(
   if (firstFailure && outcome.refused && ageMs < PORT_OPENING_WINDOW_MS) {
     return { state: { ...state, dueAtMs: nowMs + Math.max(MIN_RETRY_MS, ageMs / 8) }, counts: false };
   }
-  // A probe that outlasts its period is followed at once, but missed ticks are not made up for.
+  // After a probe that outlasts its period, the next tick has already come.
   const dueAtMs =
     firstFailure && ageMs < PORT_OPENING_WINDOW_MS
       ? Math.max(nowMs, startedAtMs + EXTRA_PROBE_AT_MS)
-      : Math.max(nowMs, (state.dueAtMs ?? nowMs) + periodMsOf(probe));
+      : (state.dueAtMs ?? nowMs) + periodMsOf(probe);
   if (result === "error") return { state: { ...state, dueAtMs }, counts: true };
 
   const streak = result === state.last ? state.streak + 1 : 1;
