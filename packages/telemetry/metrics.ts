@@ -28,7 +28,13 @@ export function latencyHistogram(
 ): Histogram {
   return (
     (registry.getSingleMetric(name) as Histogram | undefined) ??
-    new Histogram({ name, help, labelNames, buckets: [...LATENCY_BUCKETS_SECONDS, ...moreBucketsSeconds].sort((a, b) => a - b), registers: [registry] })
+    new Histogram({
+      name,
+      help,
+      labelNames,
+      buckets: [...LATENCY_BUCKETS_SECONDS, ...moreBucketsSeconds].sort((a, b) => a - b),
+      registers: [registry],
+    })
   );
 }
 

@@ -2,7 +2,9 @@ import { closeSync, constants, ftruncateSync, openSync, writeSync } from "node:f
 import type { ResourcesInit } from "#proto/node";
 import { NO_USAGE, type CgroupFormat, type CgroupTexts, type CgroupUsage } from "./cgroup-texts.ts";
 
-const USAGE_KEYS = Object.keys(NO_USAGE) as (keyof CgroupUsage)[];
+type SampledUsage = Omit<CgroupUsage, "peakBytes">;
+
+const SAMPLED_KEYS = Object.keys(NO_USAGE).filter((key) => key !== "peakBytes") as (keyof SampledUsage)[];
 
 /**
  * The plain files that a container is shown in place of its cgroup's, so that the JVM, Go and Node size themselves by
@@ -30,9 +32,9 @@ export class CgroupFiles {
     this.write({ ...this.format.limits(resources), ...this.format.usage(this.usage, resources) });
   }
 
-  setUsage(now: Omit<CgroupUsage, "peakBytes">): void {
+  setUsage(now: SampledUsage): void {
+    if (SAMPLED_KEYS.every((key) => now[key] === this.usage[key])) return;
     const usage = { ...now, peakBytes: Math.max(now.memoryBytes, this.usage.peakBytes) };
-    if (USAGE_KEYS.every((key) => usage[key] === this.usage[key])) return;
     this.usage = usage;
     try {
       this.write(this.format.usage(usage, this.resources));

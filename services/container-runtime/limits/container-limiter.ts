@@ -183,9 +183,10 @@ export class ContainerLimiter {
     const { cpuMs } = this.processes;
     const usedMs = cpuMs - cpuBeforeMs;
     this.window = { cpuBeforeMs: cpuMs, lateMs: 0, wasStopped: false };
-    // The kernel records a wait only when it ends, so a container that has not run has nothing new to read.
-    const waitedMs = lateMs + (usedMs > 0 ? this.processes.takeRunQueueMs() : 0);
-    return { ...this.claim(1), usedMs, waitedMs, wasStopped };
+    // A light server can answer a hundred requests within one step of its CPU time, and wait before each.
+    const waitedMs = lateMs + this.processes.takeRunQueueMs(usedMs > 0 ? "all" : "first");
+    const { pod, requestMillis, limitMillis } = this.claim(1);
+    return { pod, requestMillis, limitMillis, usedMs, waitedMs, wasStopped };
   }
 
   /** Suspends or resumes the container as its CPU budget requires, and sets the time of its next check. */
@@ -200,7 +201,7 @@ export class ContainerLimiter {
 
     const bytes = this.memoryBytes;
     const ceilingBytes = Math.min(this.resources.memoryLimitBytes || Infinity, bytes + this.sharedRoomBytes);
-    const memoryCheckMs = nextMemoryCheckMs({ ...this.memory, bytes }, ceilingBytes, nowMs);
+    const memoryCheckMs = nextMemoryCheckMs({ bytes, grewAtMs: this.memory.grewAtMs }, ceilingBytes, nowMs);
     const childCheckMs = this.processes.losesChildren ? LOST_CHILD_CHECK_MS : Infinity;
     const checkMs = Math.min(nextCpuCheckMs(this.budget), memoryCheckMs, childCheckMs);
     this.dueAtMs = reason ? Infinity : nowMs + Math.max(checkMs, this.processes.size * CHECK_PAUSE_MS);

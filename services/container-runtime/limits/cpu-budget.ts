@@ -35,6 +35,7 @@ export const initialBudget = (allowedMillis: number): CpuBudget => ({
 export const isSpent = ({ balanceMs }: CpuBudget): boolean => balanceMs <= 0;
 
 export function spend(budget: CpuBudget, usedMs: number, elapsedMs: number): CpuBudget {
+  if (usedMs === 0) return budget;
   return {
     ...budget,
     balanceMs: budget.balanceMs - usedMs,

@@ -49,14 +49,23 @@ export interface Allowance {
   readonly isLimit: boolean;
 }
 
+type NestedClaim = CpuClaim & { readonly pod: PodClaim };
+
 export const byPod = <T extends { readonly pod: PodClaim }>(members: Iterable<T>): [PodClaim, T[]][] =>
   [...groupBy(members, ({ pod }) => pod.uid).values()].map((group) => [group[0].pod, group]);
 
 /** Shares a node's CPU as nested cgroups do: first among pods, and then each pod's share among its containers. */
-export function shareNode(
-  capacityMillis: number,
-  claims: readonly (CpuClaim & { readonly pod: PodClaim })[],
-): Allowance[] {
+export function shareNode(capacityMillis: number, claims: readonly NestedClaim[]): Allowance[] {
+  const isShared = sum(claims, wantOf) > capacityMillis || claims.some(({ pod }) => pod.limitMillis > 0);
+  if (isShared) return shareAmongPods(capacityMillis, claims);
+  return claims.map(({ limitMillis }) => {
+    const millis = Math.min(limitMillis || Infinity, capacityMillis);
+    return { millis, isLimit: millis === limitMillis };
+  });
+}
+
+/** The long way of `shareNode`, which only a full node or a pod with a limit of its own needs. */
+export function shareAmongPods(capacityMillis: number, claims: readonly NestedClaim[]): Allowance[] {
   const pods = byPod(claims.map((claim, at) => ({ ...claim, at })));
   const podClaims = pods.map(([{ requestMillis, limitMillis }, members]) => ({
     requestMillis: requestMillis || sum(members, (member) => member.requestMillis),

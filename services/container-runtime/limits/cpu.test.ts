@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { seededRandom } from "#base/random";
 import { initialBudget, isSpent, nextCpuCheckMs, PERIOD_MS, refill, spend } from "./cpu-budget.ts";
-import { shareCpu, shareNode } from "./cpu-shares.ts";
+import { shareAmongPods, shareCpu, shareNode } from "./cpu-shares.ts";
 
 /** Simulates a program that wants `cores` against its budget, with the kernel's 10 ms steps. */
 function simulate({ limitMillis, cores, seconds = 20 }) {
@@ -103,4 +104,23 @@ test("an idle sidecar's request goes to its own pod first", () => {
 test("a pod's limit is shared by its containers, and counts as throttling", () => {
   const busy = inPod("a", claim(0, Infinity, 400), { limitMillis: 400 });
   expect(shareNode(1000, [busy, busy])).toEqual(Array(2).fill({ millis: 200, isLimit: true }));
+});
+
+test("a node's shares are the same by the short way as among pods", () => {
+  const random = seededRandom(1);
+  const oneOf = (...choices) => choices[random.below(choices.length)];
+  for (let round = 0; round < 500; round++) {
+    const pods = ["a", "b", "c"].map((uid) => ({
+      uid,
+      requestMillis: oneOf(0, 300),
+      limitMillis: oneOf(0, 0, 0, 0, 0, 500),
+    }));
+    const claims = Array.from({ length: random.below(6) }, () => ({
+      pod: oneOf(...pods),
+      requestMillis: oneOf(0, 100, 1000),
+      limitMillis: oneOf(0, 200, 2000, 3000),
+      demandMillis: oneOf(0, 0, 50, 1000, Infinity),
+    }));
+    expect(shareNode(2000, claims)).toEqual(shareAmongPods(2000, claims));
+  }
 });

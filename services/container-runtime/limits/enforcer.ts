@@ -173,7 +173,8 @@ export class LimitEnforcer {
   private enforceSharedMemoryLimits(): void {
     const all = [...this.containers];
     for (const limiter of all) limiter.sharedRoomBytes = Infinity;
-    for (const [uid, members] of groupBy(all, ({ pod }) => pod.uid)) {
+    const limited = all.filter(({ pod }) => this.pods.get(pod.uid)?.limitBytes);
+    for (const [uid, members] of groupBy(limited, ({ pod }) => pod.uid)) {
       const pod = this.pods.get(uid);
       if (pod?.limitBytes)
         enforceSharedLimit(

@@ -22,8 +22,10 @@ const RESOLUTION_MS = 20;
  * let it use.
  */
 export function starvedMs(capacityMillis: number, elapsedMs: number, all: readonly CpuWindow[]): number[] {
-  const claims = all.map(({ usedMs, waitedMs, wasStopped, ...claim }) => ({
-    ...claim,
+  const claims = all.map(({ pod, requestMillis, limitMillis, usedMs, waitedMs, wasStopped }) => ({
+    pod,
+    requestMillis,
+    limitMillis,
     demandMillis: wasStopped ? Infinity : (1000 * (usedMs + waitedMs)) / elapsedMs,
   }));
   const shares = shareNode(capacityMillis, claims);

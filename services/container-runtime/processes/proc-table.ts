@@ -61,6 +61,11 @@ export const parseSegments = (smaps: string): SharedSegment[] =>
     isFixed: name !== "/memfd:",
   }));
 
+function residentMemory(pid: number): ProportionalMemory {
+  const status = textOf(`/proc/${pid}/status`);
+  return { memoryBytes: bytesOf("RssAnon", status) ?? 0, sharedBytes: bytesOf("RssShmem", status) ?? 0 };
+}
+
 function proportionalMemory(pid: number): ProportionalMemory | undefined {
   const text = textOf(`/proc/${pid}/smaps_rollup`);
   const memoryBytes = bytesOf("Pss_Anon", text);
@@ -84,11 +89,14 @@ function writtenBytes(pid: number): { all: number; toDisk: number } {
   return { all: Number(all), toDisk: Number(toDisk) };
 }
 
-function runQueueMs(pid: number): [string, number][] {
+function runQueueMs(pid: number, threads: "first" | "all"): [string, number][] {
   const folder = `/proc/${pid}/task`;
   try {
     const nanosOf = (thread: string): number => Number(textOf(`${folder}/${thread}/schedstat`).split(" ")[1]);
-    return readdirSync(folder).map((thread) => [thread, nanosOf(thread) / 1e6 || 0]);
+    return (threads === "all" ? readdirSync(folder) : [String(pid)]).map((thread) => [
+      thread,
+      nanosOf(thread) / 1e6 || 0,
+    ]);
   } catch {
     return [];
   }
@@ -107,10 +115,7 @@ export class ProcTable implements ProcessTable {
   readonly fineCpuMs = (pid: number): number => parseInt(textOf(`/proc/${pid}/schedstat`)) / 1e6 || 0;
   private readonly buffer = Buffer.alloc(1024);
   private readonly loadavg = openSync("/proc/loadavg", "r");
-  private readonly open = new Map<
-    number,
-    { fd?: number; residentPages: number; memory: ProportionalMemory }
-  >();
+  private readonly open = new Map<number, { fd?: number; text?: string; info?: Stat & ProportionalMemory }>();
   private listed = new Set(readdirSync("/proc"));
   private lastPid = "";
   private skipped = 0;
@@ -134,22 +139,18 @@ export class ProcTable implements ProcessTable {
     try {
       let entry = this.open.get(pid);
       if (!entry) {
-        const fd = this.open.size < MAX_KEPT_OPEN ? openSync(`/proc/${pid}/stat`, "r") : undefined;
-        entry = { fd, residentPages: 0, memory: { memoryBytes: 0, sharedBytes: 0 } };
+        entry = { fd: this.open.size < MAX_KEPT_OPEN ? openSync(`/proc/${pid}/stat`, "r") : undefined };
         this.open.set(pid, entry);
       }
-      const stat = parseStat(
-        entry.fd === undefined ? readFileSync(`/proc/${pid}/stat`, "latin1") : this.reread(entry.fd),
-      );
-      if (stat.residentPages !== entry.residentPages) {
-        entry.residentPages = stat.residentPages;
-        const status = textOf(`/proc/${pid}/status`);
-        entry.memory = {
-          memoryBytes: bytesOf("RssAnon", status) ?? 0,
-          sharedBytes: bytesOf("RssShmem", status) ?? 0,
-        };
-      }
-      return Object.assign(stat, entry.memory);
+      const text =
+        entry.fd === undefined ? readFileSync(`/proc/${pid}/stat`, "latin1") : this.reread(entry.fd);
+      if (text === entry.text) return entry.info;
+      const stat = parseStat(text);
+      const { memoryBytes, sharedBytes } =
+        stat.residentPages === entry.info?.residentPages ? entry.info : residentMemory(pid);
+      entry.text = text;
+      entry.info = Object.assign(stat, { memoryBytes, sharedBytes });
+      return entry.info;
     } catch {
       return undefined;
     }

@@ -85,6 +85,8 @@ export class ProcessSet {
   private readings = new Map<number, ProcessInfo>();
   private namespace = "";
   private awaitedMs = 0;
+  /** Whether a sample that finds the same readings would have nothing to do. */
+  private isSettled = false;
   private faults = 0;
   private sinceLostChildMs = Infinity;
   private queuedMs = new Map<string, number>();
@@ -140,10 +142,18 @@ export class ProcessSet {
   sample(runningMs = 0): void {
     const before = this.readings;
     const readings = new Map<number, ProcessInfo>();
+    let isSame = this.isSettled;
     for (const pid of this.pids) {
       const info = this.read(pid);
       if (info) readings.set(pid, info);
       else this.remove(pid);
+      isSame &&= info !== undefined && info === before.get(pid);
+    }
+    // Most containers are idle in most samples.
+    if (isSame && !this.isSuspended) {
+      this.sinceLostChildMs += runningMs;
+      this.wasActive = false;
+      return;
     }
     const heirs = new Set<number | undefined>();
     for (const [pid, info] of before)
@@ -162,7 +172,8 @@ export class ProcessSet {
     this.faults = faults;
     this.readings = readings;
     this.memory.update(readings);
-    this.updateGroups();
+    const hasEmptyGroup = this.updateGroups();
+    this.isSettled = awaitedMs === 0 && !hasEmptyGroup;
     if (this.reasons.size > 0) this.stopAll();
   }
 
@@ -172,12 +183,18 @@ export class ProcessSet {
     return { all: sum(each, ({ all }) => all), toDisk: sum(each, ({ toDisk }) => toDisk) };
   }
 
-  /** How long the container's threads have waited for a CPU since the last call. This is slow to read. */
-  takeRunQueueMs(): number {
+  /** How long the container's threads, or the first of each process, have waited for a CPU since they were last read. */
+  takeRunQueueMs(threads: "first" | "all"): number {
     const before = this.queuedMs;
-    this.queuedMs = new Map([...this.pids].flatMap((pid) => [...(this.index.table.runQueueMs?.(pid) ?? [])]));
+    // Only a reading of all the threads shows which have ended.
+    if (threads === "all") this.queuedMs = new Map();
     let total = 0;
-    for (const [thread, ms] of this.queuedMs) total += Math.max(0, ms - (before.get(thread) ?? 0));
+    for (const pid of this.pids) {
+      for (const [thread, ms] of this.index.table.runQueueMs?.(pid, threads) ?? []) {
+        total += Math.max(0, ms - (before.get(thread) ?? 0));
+        this.queuedMs.set(thread, ms);
+      }
+    }
     return total;
   }
 
@@ -237,7 +254,8 @@ export class ProcessSet {
     }
   }
 
-  private updateGroups(): void {
+  /** Returns whether a group is left that none of the readings is in. */
+  private updateGroups(): boolean {
     const used = new Set([...this.readings.values()].map(({ group }) => group));
     // An empty group's ID can be reused by an unrelated process, but only the kernel knows whether a group is empty.
     const ended = [...this.groups].filter((group) => !used.has(group) && !groupExists(group));
@@ -245,9 +263,11 @@ export class ProcessSet {
     for (const group of ended) this.removeGroup(group);
     for (const group of begun) this.addGroup(group);
     if (ended.length + begun.length > 0) this.onGroups?.(this.groups);
+    return [...this.groups].some((group) => !used.has(group));
   }
 
   private addGroup(group: number): void {
+    this.isSettled = false;
     this.groups.add(group);
     this.index.byGroup.set(group, this);
   }

@@ -35,7 +35,10 @@ export interface SharedSegment {
 export interface ProcessTable {
   /** Lists the processes that no earlier call listed. */
   newProcesses(): readonly ProcessIds[];
-  /** Reads a process, or gives undefined if it is gone. Later reads are cheap, until `forget` is called. */
+  /**
+   * Reads a process, or gives undefined if it is gone. Later reads are cheap, until `forget` is called, and may give
+   * the same object if nothing has changed.
+   */
   read(pid: number): ProcessInfo | undefined;
   forget(pid: number): void;
   /** Whether a process was sent SIGSTOP while it was already stopped. SIGCONT would cancel that signal too. */
@@ -49,8 +52,11 @@ export interface ProcessTable {
   readonly fineCpuMs?: (pid: number) => number;
   /** What a process and the children that it has waited for have written: by any `write` call, and to a disk. */
   readonly writtenBytes?: (pid: number) => { readonly all: number; readonly toDisk: number };
-  /** How long each thread has waited for a CPU, which is slow to read. Absent if the host does not report it. */
-  readonly runQueueMs?: (pid: number) => Iterable<readonly [thread: string, ms: number]>;
+  /** How long each thread has waited for a CPU, which is slow to read for all. Absent if the host does not report it. */
+  readonly runQueueMs?: (
+    pid: number,
+    threads: "first" | "all",
+  ) => Iterable<readonly [thread: string, ms: number]>;
 }
 
 /** Signals a process, or its group if the PID is negative. A process that has already exited is ignored. */

@@ -87,7 +87,10 @@ async function exchange(
 
     const connection = isSecure ? secure({ socket, rejectUnauthorized: false }) : socket;
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const call = request({ path, headers: all, createConnection: () => connection }, resolve).on("error", reject);
+      const call = request({ path, headers: all, createConnection: () => connection }, resolve).on(
+        "error",
+        reject,
+      );
       // A request that is never ended sends nothing, and still reads the reply to the one that was sent.
       if (simpleGet === undefined) call.end();
       else call.once("socket", () => connection.resume());

@@ -49,7 +49,14 @@ test("a probe sends the same bytes, and reads the same in any reply, as node:htt
       rarely("", "HTTP/1.1 100 Continue\r\n\r\n", "SSH-2.0\r\n"),
       `HTTP/${rarely("1.1", "1.0", "1.7")} ${rarely("200 OK", "200 ", "200", "204 No", "302 Found", "503 No")}\r\n`,
       rarely("Connection: close\r\n", "connection: keep-alive\r\n", "A b: c\r\n", "A: \x01\r\n", "A: b\n"),
-      rarely(length, "", length + length, "content-length: 1\r\n", "content-length: 99\r\n", "Content-Length: x\r\n"),
+      rarely(
+        length,
+        "",
+        length + length,
+        "content-length: 1\r\n",
+        "content-length: 99\r\n",
+        "Content-Length: x\r\n",
+      ),
       rarely("", "Transfer-Encoding: chunked\r\n", `Cookie: ${"a".repeat(17_000)}\r\n`),
       `\r\n${body}`,
     ].join("");
