@@ -60,6 +60,8 @@ export async function onKubedrill(row: Row, image: string): Promise<Figures> {
       await kubedrill("image", "load", join(home, "image.tar"));
     }
     const upSeconds = await secondsOf(() => kubedrill("up", "-f", file));
+    // This answers once the standbys have started, which would otherwise fall inside the timed work.
+    if (!row.isPartOfStart) await kubedrill("status");
     const folder = new StateFolder(join(home, "default"));
     const supervisor = liveContact(folder)?.pid;
     if (!supervisor) throw new Error("the cluster ended as soon as it was up");

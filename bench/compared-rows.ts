@@ -69,6 +69,7 @@ async function createPods(cluster: MeasuredCluster): Promise<Figures> {
 export const COMPARED_ROWS: Record<string, Row> = {
   cold: {
     ...THREE_NODES,
+    isPartOfStart: true,
     title: "Cold start to a 3-replica Deployment available, 3 nodes",
     target: "8× faster",
     async run(cluster) {

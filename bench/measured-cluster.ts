@@ -142,6 +142,8 @@ export interface Row {
   readonly cluster?: object;
   /** The options of the reference's `up`. Without them the row is kubedrill's alone. */
   readonly reference?: readonly string[];
+  /** Whether the work begins as soon as `up` returns, while the standbys have yet to start. */
+  readonly isPartOfStart?: boolean;
   /** Whether it is measured with the stand-in too. */
   readonly withStandIn?: boolean;
   /** Whether kubedrill has WEB_IMAGE as a real image in its store, and not as a rule for a local program. */
