@@ -130,8 +130,10 @@ export class Moment {
 
   /** The wait that ends first, even if the speed changes meanwhile. */
   soonest(...durations: readonly (Duration | undefined)[]): Duration | undefined {
-    const [first, ...later] = durations
-      .flatMap((duration) => [duration && withoutAlternative(duration), duration?.alternative])
+    const given = durations.filter((duration) => duration !== undefined);
+    if (given.length <= 1 && !given[0]?.alternative) return given[0];
+    const [first, ...later] = given
+      .flatMap((duration) => [withoutAlternative(duration), duration.alternative])
       .filter((duration) => duration !== undefined)
       .sort((a, b) => this.toRealMs(a) - this.toRealMs(b));
     const alternative = later.find(({ kind }) => kind !== first?.kind);

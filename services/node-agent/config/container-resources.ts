@@ -18,7 +18,10 @@ export const toEnforcedResources = ({ requests, limits }: ResourceRequirements =
 
 /** Gives the resources to enforce on a container. One with no limit of its own is held to the pod's. */
 export const resourcesOf = ({ spec }: Pod, { resources }: Container): EnforcedResources => ({
-  ...toEnforcedResources({ ...resources, limits: { ...spec.resources?.limits, ...resources?.limits } }),
+  cpuRequestMillis: toMillis(resources?.requests?.cpu),
+  cpuLimitMillis: toMillis(resources?.limits?.cpu ?? spec.resources?.limits?.cpu),
+  memoryRequestBytes: toUnits(resources?.requests?.memory),
+  memoryLimitBytes: toUnits(resources?.limits?.memory ?? spec.resources?.limits?.memory),
   podMemoryLimitBytes: podMemoryLimitOf(spec),
 });
 

@@ -16,6 +16,7 @@ import { CPU_ANNOTATION } from "./behaviour.ts";
 import { HollowImages } from "./images.ts";
 import { NodePodCache } from "./node-pod-cache.ts";
 import { PacedRuntimeClient } from "./paced-runtime-client.ts";
+import { PodIntake } from "./pod-intake.ts";
 import { HollowProber } from "./prober.ts";
 import { agentRequestSender, type SharedRequestQueues } from "./request-queue.ts";
 import { HollowRuntime, type HollowRuntimeDeps } from "./runtime.ts";
@@ -57,7 +58,16 @@ export class HollowComponents {
   constructor(private readonly deps: HollowComponentsDeps) {
     const { pods, clock, cluster } = deps;
     this.podsOn = pods.index(({ spec }) => spec.nodeName);
-    pods.onChange((change) => this.agents.get(change.object.spec.nodeName ?? "")?.pods.receive(change));
+    const cacheFor = (pod: Pod): NodePodCache | undefined => this.agents.get(pod.spec.nodeName ?? "")?.pods;
+    const intake = new PodIntake(deps.requestQueues.rest, clock, (key, storedAtMs) => {
+      const pod = pods.get(key);
+      if (pod) cacheFor(pod)?.receive({ key, after: pod, object: pod, storedAtMs });
+    });
+    pods.onChange((change) => {
+      const cache = cacheFor(change.object);
+      if (cache?.get(change.key)) cache.receive(change);
+      else if (cache && change.after) intake.add(change.key, change.storedAtMs);
+    });
     const cpuOf: HollowRuntimeDeps["cpuOf"] = (key) => pods.get(key)?.metadata.annotations?.[CPU_ANNOTATION];
     this.runtimeDeps = { clock, random: deps.random, cluster, images: new HollowImages(cluster), cpuOf };
   }

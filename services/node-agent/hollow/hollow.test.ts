@@ -5,6 +5,8 @@ import { seededRandom } from "#base/random";
 import { RunState } from "#base/run-state";
 import { Link } from "#transport/link";
 import { nextExitOf, exitAfterSigterm, parseCpu, probeOutcome } from "./behaviour.ts";
+import { PacedRuntimeClient } from "./paced-runtime-client.ts";
+import { PodIntake } from "./pod-intake.ts";
 import { agentRequestSender, RequestQueue } from "./request-queue.ts";
 
 const behaviour = (profile, rest = {}) => ({ profile, runsToCompletion: false, startedAtMs: 0, ...rest });
@@ -103,4 +105,37 @@ describe("with the shared stream full", () => {
     await setUp.clock.advance(1);
     expect(setUp.outcome.state).toBe(state);
   });
+});
+
+test("new pods reach their agents in order, and no faster than their requests can be sent", async () => {
+  const [clock, answer, handed] = [new FakeClock(), deferred(), []];
+  const queue = new RequestQueue({ send: () => answer.promise });
+  const intake = new PodIntake(queue, clock, (key) => {
+    handed.push(key);
+    queueMicrotask(() => queue.add((sender) => sender.send({})));
+  });
+  const keys = Array.from({ length: 2000 }, (_, at) => `pod-${at}`);
+  for (const key of [...keys, "pod-1999"]) intake.add(key);
+  expect(handed).toEqual(["pod-0"]);
+  await clock.advance(1000);
+  expect(handed).toHaveLength(513);
+  answer.resolve({});
+  await clock.advance(1000);
+  expect(handed).toEqual(keys);
+});
+
+test.each([
+  ["is answered", 10],
+  ["has taken a second", 1000],
+])("a container starts once its agent's write of a pod %s", async (fate, afterMs) => {
+  const [clock, answer] = [new FakeClock(), deferred()];
+  const client = new PacedRuntimeClient(new RunState(), clock);
+  client.connect({ runState: new RunState(), startContainer: () => ({}) });
+  void client.observe({ send: () => answer.promise }).send({ resource: "pods" });
+  const start = outcomeOf(client.startContainer({}));
+  await clock.advance(afterMs - 1);
+  expect(start.state).toBe("pending");
+  if (fate === "is answered") answer.resolve({});
+  await clock.advance(1);
+  expect(start.state).toBe("resolved");
 });

@@ -28,6 +28,11 @@ export class RequestQueue {
     this.sendQueued();
   }
 
+  /** Calls back once every request that is queued now has been sent. */
+  whenSent(callback: () => void): void {
+    this.add(() => void callback());
+  }
+
   private takeOldest(): QueuedRequest | undefined {
     if (this.next.length === 0 && this.waiting.length > 0) {
       this.next = this.waiting.reverse();

@@ -12,7 +12,7 @@ import type { ReasonAndMessage } from "../state/pod-state.ts";
 const CHECKED_FIRST = ["pods", "cpu", "memory", "ephemeral-storage"];
 const ANY_ADDRESS = "0.0.0.0";
 
-const requestsOf = (pod: Pod): Amounts => ({ ...podRequests(pod.spec), pods: 1 });
+const requestsOf = (pod: Pod): Amounts => Object.assign(podRequests(pod.spec), { pods: 1 });
 
 function portsConflict(a: ContainerPort, b: ContainerPort): boolean {
   const addresses = [a.hostIP || ANY_ADDRESS, b.hostIP || ANY_ADDRESS];

@@ -56,7 +56,7 @@ const REFRESH_TIMEOUT = realSeconds(1);
 
 /** Records an event on the pod, or on one of its containers. */
 export function recordPodEvent({ node, state }: PodContext, note: EventNote, container?: Container): void {
-  node.events.record(state.pod, container ? { ...note, fieldPath: fieldPathOf(state, container) } : note);
+  node.events.record(state.pod, container ? { fieldPath: fieldPathOf(state, container), ...note } : note);
 }
 
 function fieldPathOf(state: PodState, container: Container): string {

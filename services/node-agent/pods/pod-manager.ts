@@ -3,7 +3,7 @@ import type { ApiClient } from "#component/api-client";
 import { warning } from "#component/event-recorder";
 import { Mailbox } from "#component/mailbox";
 import type { ObjectCache, ObjectChange } from "#component/object-cache";
-import { isTerminating, type ObjectName } from "#kube/meta";
+import { isTerminating, sameJson, type ObjectName } from "#kube/meta";
 import { isPodFinished } from "#kube/pods";
 import type { Pod, PodStatus } from "#kube/types";
 import type { ContainerStatus, RuntimeChange, SandboxStatus } from "#proto/node";
@@ -36,6 +36,19 @@ const inAdmissionOrder = (a: Pod, b: Pod): number =>
   Number(!a.status.startTime) - Number(!b.status.startTime) ||
   a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp);
 
+/**
+ * Whether the change leaves the pod's containers and their statuses as they are, as when the agent's own write comes
+ * back. A kubelet does not sync the pod for these either (`pkg/kubelet/config/config.go`).
+ */
+const changesOnlyStatus = (before: Pod, after: Pod): boolean =>
+  !isPodFinished(after) &&
+  !isTerminating(after) &&
+  !after.spec.readinessGates &&
+  before.metadata.generation === after.metadata.generation &&
+  sameJson(before.spec, after.spec) &&
+  sameJson(before.metadata.labels, after.metadata.labels) &&
+  sameJson(before.metadata.annotations, after.metadata.annotations);
+
 /** Admits the node's pods, gives each a worker, and passes it the changes from the API and the runtime. */
 export class PodManager {
   private readonly workers = new Map<string, PodWorker>();
@@ -44,6 +57,7 @@ export class PodManager {
   private readonly admission = new Admission();
   private readonly resizes: ResizeQueue;
   private readonly mailbox: Mailbox;
+  private readonly statusWriter: StatusWriter;
   private readonly workerCallbacks: PodWorkerCallbacks;
   private runtimeUp = false;
 
@@ -54,11 +68,11 @@ export class PodManager {
     private readonly context: NodeContext,
   ) {
     this.mailbox = new Mailbox({ name: "pod-worker", handle: (uid) => this.sync(uid) }, context);
-    const writer = new StatusWriter(api, (uid) => this.workers.get(uid), context);
+    this.statusWriter = new StatusWriter(api, (uid) => this.workers.get(uid), context);
     this.resizes = new ResizeQueue(this.admission, context.node, (uid) => this.mailbox.add(uid));
     this.workerCallbacks = {
       requestSync: (uid) => this.mailbox.add(uid),
-      onStatus: (uid) => writer.add(uid),
+      onStatus: (uid) => this.statusWriter.add(uid),
       onEnded: (uid) => {
         this.admission.release(uid);
         this.resizes.allocatePending();
@@ -137,7 +151,7 @@ export class PodManager {
     for (const worker of this.workers.values()) worker.release();
   }
 
-  private onPodChange({ object: pod, after, storedAtMs }: ObjectChange<Pod>): void {
+  private onPodChange({ object: pod, before, after, storedAtMs }: ObjectChange<Pod>): void {
     const { uid } = pod.metadata;
     const worker = this.workers.get(uid) ?? (after && this.admit(after));
     if (!worker) return;
@@ -147,7 +161,9 @@ export class PodManager {
     if (!after || isPodFinished(pod)) this.admission.release(uid);
     this.resizes.add(worker);
     this.resizes.allocatePending();
-    this.mailbox.add(uid, storedAtMs);
+    // The writer puts the status right if someone else has changed it.
+    if (before && after && changesOnlyStatus(before, after)) this.statusWriter.add(uid);
+    else this.mailbox.add(uid, storedAtMs);
   }
 
   private admit(pod: Pod): PodWorker {

@@ -13,6 +13,7 @@ type Phase = NonNullable<PodStatus["phase"]>;
 type ConditionState = Pick<PodCondition, "status" | "reason" | "message">;
 
 const TRUE: ConditionState = { status: "True" };
+const FALSE: ConditionState = { status: "False" };
 
 /** Builds the agent's part of a pod's status. `previous` is the last result, which holds the transition times. */
 export function podStatusOf(
@@ -24,17 +25,17 @@ export function podStatusOf(
   const { pod, rejection, failure } = state;
   const before = previous ?? pod.status;
   const observedGeneration = pod.metadata.generation;
-  const basics = {
-    observedGeneration,
-    startTime: formatTimestamp(state.startedAtMs),
-    qosClass: qosClass(pod.spec),
-  };
+  const startTime = formatTimestamp(state.startedAtMs);
+  const qos = qosClass(pod.spec);
   if (rejection) {
+    const message = `Pod was rejected: ${rejection.message}`;
     return {
-      ...basics,
+      observedGeneration,
+      startTime,
+      qosClass: qos,
       phase: "Failed",
       reason: rejection.reason,
-      message: `Pod was rejected: ${rejection.message}`,
+      message,
     };
   }
 
@@ -47,29 +48,31 @@ export function podStatusOf(
     (_, i) => pod.spec.initContainers?.[i]?.restartPolicy === "Always",
   );
   const containersReady = containersReadyCondition(phase, [...(sidecars ?? []), ...containerStatuses]);
-  const conditionStates: Record<string, ConditionState> = {
-    PodReadyToStartContainers: { status: state.sandbox?.running && !state.ended ? "True" : "False" },
-    Initialized: initializedCondition(state, phase),
-    Ready: containersReady.status === "True" ? readinessGatesCondition(pod) : containersReady,
-    ContainersReady: containersReady,
-    PodScheduled: TRUE,
+  const condition = (type: string, own: Omit<PodCondition, "type">): PodCondition => {
+    const old = findCondition(before.conditions, type);
+    const since = old?.status === own.status ? old.lastTransitionTime : undefined;
+    return {
+      type,
+      observedGeneration: "observedGeneration" in own ? own.observedGeneration : observedGeneration,
+      status: own.status,
+      reason: own.reason,
+      message: own.message,
+      lastTransitionTime: since ?? now.timestamp,
+    };
   };
-  const regular = Object.entries(conditionStates).map(([type, conditionState]) => ({
-    type,
-    ...conditionState,
-  }));
-  const conditions = [...disruptionConditions(state), ...resizeConditions(state), ...regular].map(
-    (condition) => {
-      const old = findCondition(before.conditions, condition.type);
-      const since = old?.status === condition.status ? old.lastTransitionTime : undefined;
-      return { observedGeneration, ...condition, lastTransitionTime: since ?? now.timestamp };
-    },
-  );
+  const conditions = [
+    ...[...disruptionConditions(state), ...resizeConditions(state)].map((own) => condition(own.type, own)),
+    condition("PodReadyToStartContainers", state.sandbox?.running && !state.ended ? TRUE : FALSE),
+    condition("Initialized", initializedCondition(state, phase)),
+    condition("Ready", containersReady.status === "True" ? readinessGatesCondition(pod) : containersReady),
+    condition("ContainersReady", containersReady),
+    condition("PodScheduled", TRUE),
+  ];
   const podIP = pod.spec.hostNetwork ? hostIp : state.sandbox?.ip || before.podIP;
-  return {
-    ...basics,
-    // The reason belongs to the phase Failed, so a pod that still runs or that has succeeded has none.
-    ...(phase === "Failed" && failure),
+  const status: PodStatus = {
+    observedGeneration,
+    startTime,
+    qosClass: qos,
     phase,
     conditions,
     hostIP: hostIp,
@@ -84,6 +87,8 @@ export function podStatusOf(
       started: undefined,
     })),
   };
+  // The reason belongs to the phase Failed, so a pod that still runs or that has succeeded has none.
+  return phase === "Failed" && failure ? { ...status, ...failure } : status;
 }
 
 /** Gives the status to store: the agent's part over the stored one, keeping the conditions that others own. */
@@ -93,8 +98,8 @@ export function mergeStatus(stored: PodStatus, own: PodStatus): PodStatus {
     type === RESIZE_PENDING || type === RESIZE_IN_PROGRESS || !!findCondition(own.conditions, type);
   const foreign = stored.conditions?.filter(({ type }) => !isOwn(type)) ?? [];
   // The scheduler leaves its nomination behind on a pod that it has bound.
-  const { nominatedNodeName, ...kept } = stored;
-  return { ...kept, ...own, conditions: [...foreign, ...own.conditions] };
+  const replaced = { nominatedNodeName: undefined, conditions: foreign.concat(own.conditions) };
+  return Object.assign({}, stored, own, replaced);
 }
 
 function disruptionConditions({ eviction, failure, ended }: PodState): PodCondition[] {

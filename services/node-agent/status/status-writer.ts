@@ -71,13 +71,21 @@ export class StatusWriter {
   /** Writes the status and the loopback ports in one request, so that no pod is Ready before its ports are known. */
   private async publish(worker: PodStatusSource, own: PodStatus, ports: string): Promise<void> {
     const { pod } = worker.state;
-    const status = mergeStatus(pod.status, own);
+    const { apiVersion, kind } = pod;
     const metadata = withLoopbackAnnotation(pod.metadata, ports);
     const sent = this.sent.get(worker);
     const wasSent = sent?.version === pod.metadata.resourceVersion && sameJson(own, sent.own);
-    if (metadata === pod.metadata && (wasSent || sameJson(status, pod.status))) return;
+    if (metadata === pod.metadata && wasSent) return;
+    const status = mergeStatus(pod.status, own);
+    if (metadata === pod.metadata && sameJson(status, pod.status)) return;
     // The spec is left out, because the server would decode it only to drop it.
-    const stored = await this.api.updateStatus(pods, { ...pod, metadata, spec: { containers: [] }, status });
+    const stored = await this.api.updateStatus(pods, {
+      apiVersion,
+      kind,
+      metadata,
+      spec: { containers: [] },
+      status,
+    });
     // If the watch delivered this version first, its copy is kept, because the informer holds that one anyway.
     if (stored.metadata.resourceVersion !== worker.state.pod.metadata.resourceVersion) worker.update(stored);
     this.sent.set(worker, { own, version: stored.metadata.resourceVersion });
