@@ -1,5 +1,5 @@
 import { firstWhere } from "#base/collections";
-import type { KeyRange } from "./key-range.ts";
+import { isOneKey, type KeyRange } from "./key-range.ts";
 import { SortedKeys } from "./sorted-keys.ts";
 
 /** A put or a deletion of one key. Its value stays on disk. */
@@ -49,7 +49,8 @@ export class KeyIndex {
   }
 
   within(range: KeyRange, revision: number): Change[] {
-    return this.keys.within(range).flatMap((key) => this.at(key, revision) ?? []);
+    const keys = isOneKey(range) ? [range.start] : this.keys.within(range);
+    return keys.map((key) => this.at(key, revision)).filter((change) => change !== undefined);
   }
 
   *since(revision: number): Generator<Change> {

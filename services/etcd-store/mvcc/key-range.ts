@@ -21,4 +21,7 @@ export function rangeOf(request: { readonly key: Uint8Array; readonly rangeEnd: 
   return { start, end: end === "\0" ? PAST_ALL_KEYS : end };
 }
 
+export const isOneKey = ({ start, end }: KeyRange): boolean =>
+  end.length === start.length + 1 && end === `${start}\0`;
+
 export const contains = ({ start, end }: KeyRange, key: string): boolean => key >= start && key < end;

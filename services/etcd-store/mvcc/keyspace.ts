@@ -1,4 +1,5 @@
 import type { Clock } from "#base/clock";
+import { RecentMap } from "#base/recent-map";
 import { EventType, type KeyValueInit, type WatchEventInit } from "#proto/etcd";
 import { etcdError } from "../errors.ts";
 import { isDeletion, KeyIndex, type Change } from "./key-index.ts";
@@ -6,6 +7,7 @@ import { bytesOf, keyOf } from "./key-range.ts";
 import type { RecordStore } from "./record-store.ts";
 
 const KEYS_PER_COMPACTION_STEP = 1000;
+const MAX_KEPT_VALUE_BYTES = 1024;
 const NO_VALUE = Buffer.alloc(0);
 
 /**
@@ -26,6 +28,7 @@ export class Keyspace {
    * file into memory.
    */
   private lastCommitted = new Map<number, KeyValueInit>();
+  private readonly comparedValues = new RecentMap<{ readonly id: number; readonly value: Uint8Array }>(16);
 
   constructor(
     private readonly records: RecordStore,
@@ -48,6 +51,16 @@ export class Keyspace {
   read({ id, key, createRevision, modRevision, version }: Change, keyOnly = false): KeyValueInit {
     if (keyOnly) return { key: bytesOf(key), createRevision, modRevision, version };
     return this.staged.get(id) ?? this.lastCommitted.get(id) ?? this.records.get(id);
+  }
+
+  /** Returns the value that a change put. Each write of a leader compares the same one, so the last few are kept. */
+  comparedValue(change: Change): Uint8Array {
+    const known = this.comparedValues.get(change.key);
+    if (known?.id === change.id) return known.value;
+    const value = this.read(change).value ?? NO_VALUE;
+    if (value.length <= MAX_KEPT_VALUE_BYTES)
+      this.comparedValues.set(change.key, { id: change.id, value: Uint8Array.from(value) });
+    return value;
   }
 
   eventOf(change: Change, withPrevious: boolean): WatchEventInit {

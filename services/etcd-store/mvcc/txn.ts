@@ -22,8 +22,8 @@ interface Branch {
  */
 export function runTxn(keyspace: Keyspace, txn: TxnRequest): TxnResponseInit {
   validateTxn(txn);
-  const response = run(keyspace, choose(keyspace, txn), keyspace.revision + 1);
-  return { ...response, header: { revision: keyspace.revision } };
+  const { succeeded, responses } = run(keyspace, choose(keyspace, txn), keyspace.revision + 1);
+  return { header: { revision: keyspace.revision }, succeeded, responses };
 }
 
 /** Chooses the operations to run. Every comparison and check sees the store as it was before the transaction. */
@@ -61,7 +61,7 @@ function order(keyspace: Keyspace, compare: Compare, change: Change | undefined)
     case CompareTarget.MOD:
       return (change?.modRevision ?? 0) - (compare.modRevision ?? 0);
     case CompareTarget.VALUE:
-      return Buffer.compare((change && keyspace.read(change).value) ?? NO_BYTES, compare.value ?? NO_BYTES);
+      return Buffer.compare(change ? keyspace.comparedValue(change) : NO_BYTES, compare.value ?? NO_BYTES);
     default:
       return 0 - (compare.lease ?? 0);
   }

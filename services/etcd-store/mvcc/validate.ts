@@ -15,8 +15,8 @@ export function validateRange(request: RangeRequest): void {
 
 export function validateTxn(txn: TxnRequest): void {
   if (checkedBytes(txn, MAX_TXN_OPS) > MAX_REQUEST_BYTES) throw etcdError("tooLarge");
-  writesOf(txn.success);
-  writesOf(txn.failure);
+  for (const branch of [txn.success, txn.failure])
+    if (branch.length > 1 || branch[0]?.requestTxn) writesOf(branch);
 }
 
 function requireKey({ key }: { readonly key: Uint8Array }): void {
