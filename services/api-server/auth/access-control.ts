@@ -48,7 +48,8 @@ export class AccessControl {
   async decide(attributes: RequestAttributes): Promise<AccessDecision> {
     let lastReason = "";
     for (const authorizer of this.authorizers) {
-      const { verdict, reason = "" } = await authorizer.authorize(attributes);
+      const answer = authorizer.authorize(attributes);
+      const { verdict, reason = "" } = answer instanceof Promise ? await answer : answer;
       if (verdict !== "NoOpinion") return { allowed: verdict === "Allow", reason };
       lastReason = reason || lastReason;
     }

@@ -10,6 +10,7 @@ import { each, type Errors } from "../validation/fields.ts";
 import { podColumns } from "./columns.ts";
 import { setPodDefaults, withTemplateDefaults } from "./defaults.ts";
 import { prepareNewPod } from "./prepare.ts";
+import { rememberingValidSpecs } from "./valid-specs.ts";
 import { checkEphemeralContainers } from "./validate-ephemeral.ts";
 import { checkPodAnnotations, checkPodSpec, checkPodTemplate } from "./validate-spec.ts";
 import { checkResize, checkSpecUpdate, checkStatusUpdate } from "./validate-update.ts";
@@ -46,8 +47,7 @@ function prepare(pod: Mutable<Pod>, old: Pod | undefined, context: WriteContext)
   else if (context.subresource === "resize") pod.spec = resized(pod, old);
 }
 
-function* checkContent({ metadata, spec }: Pod): Errors {
-  yield* checkPodAnnotations("metadata.annotations", metadata.annotations);
+const checkSpec = rememberingValidSpecs(function* (spec) {
   yield* checkPodSpec("spec", spec);
   for (const list of ["containers", "initContainers"] as const) {
     yield* each(`spec.${list}`, spec[list], (at, { image = "" }) =>
@@ -56,6 +56,11 @@ function* checkContent({ metadata, spec }: Pod): Errors {
         : [invalid(`${at}.image`, image, "must not have leading or trailing whitespace")],
     );
   }
+});
+
+function* checkContent({ metadata, spec }: Pod): Errors {
+  yield* checkPodAnnotations("metadata.annotations", metadata.annotations);
+  yield* checkSpec(spec);
 }
 
 function* checkCreation({ spec }: Pod): Errors {

@@ -72,12 +72,17 @@ export const atMostAll = (path: string, value: number | string | undefined): Err
 /** Whether a count or percentage is zero. Text that is no number counts as zero. */
 export const isZeroCount = (value: number | string = 0): boolean => !Number(String(value).replace(/%$/, ""));
 
-export function* each<T>(
+export function each<T>(
   path: string,
   items: readonly T[] | undefined,
   check: (path: string, item: T) => Errors,
 ): Errors {
-  for (const [index, item] of items?.entries() ?? []) yield* check(`${path}[${index}]`, item);
+  // Most lists are absent, and a generator for each would be a large part of a write's cost.
+  return items ? eachOf(path, items, check) : NONE;
+}
+
+function* eachOf<T>(path: string, items: readonly T[], check: (path: string, item: T) => Errors): Errors {
+  for (const [index, item] of items.entries()) yield* check(`${path}[${index}]`, item);
 }
 
 /** Adds the value to `seen`, and returns an error if it was there already. */
