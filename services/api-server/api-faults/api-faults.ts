@@ -14,8 +14,8 @@ import { RequestDelay } from "../request-delay.ts";
 /** An open watch, as far as a fault acts on it. */
 export interface FaultableWatch {
   readonly closed: AbortSignal;
-  /** Passes each later write through `hold`, which must call `write` at once or later. A bookmark is no news. */
-  readonly holdWrites: (hold: (write: () => void, isNews: boolean) => void) => void;
+  /** Passes each later write through `hold`, which must call `write` at once or later. A bookmark is no change. */
+  readonly holdWrites: (hold: (write: () => void, changeCount: number) => void) => void;
   /** Sends an ERROR event, and ends the watch. */
   readonly fail: (error: ApiError) => void;
 }
@@ -127,10 +127,10 @@ export class ApiFaults {
 
     /** The last write that is held. A later one waits for it, so that events keep their order. */
     let held: Promise<unknown> | undefined;
-    watch.holdWrites((write, isNews) => {
+    watch.holdWrites((write, changeCount) => {
       const lags = this.isActive ? this.aimedAt(request, "lag") : [];
       if (lags.length === 0 && !held) return write();
-      if (isNews) for (const fault of lags) this.count(fault, request);
+      if (changeCount > 0) for (const fault of lags) this.count(fault, request, changeCount);
       const own = Promise.all([held, ...lags.map(({ delay }) => delay.wait(watch.closed))])
         .then(write, () => {})
         .finally(() => {
@@ -165,7 +165,7 @@ export class ApiFaults {
     return this.faults.filter((fault) => fault.effect.type === type && isAimedAt(fault, request));
   }
 
-  private count({ hits }: ActiveFault, { user }: RequestAttributes): void {
-    addTo(hits, user.extra?.[POD_NAME_KEY]?.[0] ?? "", 1);
+  private count({ hits }: ActiveFault, { user }: RequestAttributes, times = 1): void {
+    addTo(hits, user.extra?.[POD_NAME_KEY]?.[0] ?? "", times);
   }
 }

@@ -18,7 +18,9 @@ function withPods(...names) {
 async function drain(watch) {
   watch.end();
   const lines = [];
-  for await (const { type, entry, revision } of watch) {
+  const events = [];
+  for await (const batch of watch) events.push(...batch);
+  for (const { type, entry, revision } of events) {
     const { name = "", resourceVersion = revision } = entry ? JSON.parse(entry.json).metadata : {};
     lines.push(`${type} ${name}@${resourceVersion}`);
   }

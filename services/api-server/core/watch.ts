@@ -1,9 +1,11 @@
+import { chunksWithin } from "#base/collections";
 import type { Collection, StoredChange } from "../storage/collection.ts";
 import { atRevision, type Entry } from "../storage/entry.ts";
 import type { Selection } from "./selection.ts";
 
 /** How far behind the live changes a reader may fall. */
 export const MAX_BACKLOG_BYTES = 16 * 2 ** 20;
+const BATCH_BYTES = 256 * 1024;
 
 export type WatchEvent =
   | { readonly type: "ADDED" | "MODIFIED" | "DELETED"; readonly entry: Entry }
@@ -24,7 +26,7 @@ export function eventFor(
 }
 
 /** The events of one client's watch: the initial ones, and then the live ones. */
-export class Watch implements AsyncIterable<WatchEvent> {
+export class Watch implements AsyncIterable<WatchEvent[]> {
   /** Called when the reader has fallen too far behind. By then the watch has ended, and its backlog is dropped. */
   onOverflow: (() => void) | undefined;
   private backlog: WatchEvent[] = [];
@@ -63,13 +65,17 @@ export class Watch implements AsyncIterable<WatchEvent> {
     this.wake?.();
   }
 
-  async *[Symbol.asyncIterator](): AsyncGenerator<WatchEvent> {
-    yield* this.first.splice(0);
+  /** Yields the events in batches, so that a burst of them takes few writes. */
+  async *[Symbol.asyncIterator](): AsyncGenerator<WatchEvent[]> {
+    if (this.first.length > 0) yield* chunksWithin(this.first.splice(0), BATCH_BYTES, sizeOf);
     while (!this.ended || this.backlog.length > 0) {
-      if (this.backlog.length === 0) await new Promise<void>((resolve) => (this.wake = resolve));
-      for (const event of this.backlog.splice(0)) {
-        this.backlogBytes -= sizeOf(event);
-        yield event;
+      if (this.backlog.length === 0) {
+        await new Promise<void>((resolve) => (this.wake = resolve));
+        continue;
+      }
+      for (const batch of chunksWithin(this.backlog.splice(0), BATCH_BYTES, sizeOf)) {
+        for (const event of batch) this.backlogBytes -= sizeOf(event);
+        yield batch;
       }
     }
   }

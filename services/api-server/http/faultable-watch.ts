@@ -1,11 +1,11 @@
 import type { FaultableWatch } from "../api-faults/api-faults.ts";
 import type { RestCall } from "./rest-call.ts";
-import { errorEvent, isBookmark } from "./watch-stream.ts";
+import { errorEvent } from "./watch-stream.ts";
 
 /** Lets API faults act on the response to a watch. */
 export const faultableWatch = (call: RestCall): FaultableWatch => ({
   closed: call.closeSignal(),
-  holdWrites: (hold) => (call.holdWrite = (write, event) => hold(write, !isBookmark(event))),
+  holdWrites: (hold) => (call.holdWrite = hold),
   fail(error) {
     const { response } = call;
     if (response.writableEnded) return;

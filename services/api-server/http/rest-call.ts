@@ -16,7 +16,7 @@ export class RestCall {
   readonly path: string;
   readonly query: URLSearchParams;
   /** Decides when each chunk of a stream is written. A fault on watches replaces it. */
-  holdWrite = (write: () => void, _chunk: Uint8Array): void => write();
+  holdWrite = (write: () => void, _changeCount: number): void => write();
   private readonly warnings = new Set<string>();
 
   constructor(
@@ -122,13 +122,16 @@ export class RestCall {
     return controller.signal;
   }
 
-  /** Writes a chunk, and resolves when the client is ready for more or has left. */
-  async write(chunk: Uint8Array, closed: AbortSignal): Promise<void> {
+  /**
+   * Writes a chunk, and resolves when the client is ready for more or has left. A watch says how many changes
+   * its chunk reports.
+   */
+  async write(chunk: Uint8Array, closed: AbortSignal, changeCount = 0): Promise<void> {
     if (closed.aborted) return;
     let isFull = false;
     this.holdWrite(() => {
       isFull = !this.response.writableEnded && !this.response.write(chunk);
-    }, chunk);
+    }, changeCount);
     if (!isFull) return;
     await once(this.response, "drain", { signal: closed }).catch(() => undefined);
   }

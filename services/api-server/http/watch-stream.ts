@@ -6,7 +6,7 @@ import type { Core } from "../core/core.ts";
 import { toJson, type ListRequest } from "../core/request.ts";
 import { itemAt } from "../core/views.ts";
 import type { Watch, WatchEvent } from "../core/watch.ts";
-import { andThen, type MaybePromise } from "../maybe-promise.ts";
+import { andThen, forEachInOrder, type MaybePromise } from "../maybe-promise.ts";
 import type { Presenter } from "./presentation.ts";
 import { JSON_TYPE, type RestCall } from "./rest-call.ts";
 
@@ -14,15 +14,14 @@ import { JSON_TYPE, type RestCall } from "./rest-call.ts";
 const BOOKMARK_PERIOD = realSeconds(20);
 const LINE_END = Buffer.from("}\n");
 
-const line = (type: string, json: Buffer): Buffer =>
-  Buffer.concat([Buffer.from(`{"type":"${type}","object":`), json, LINE_END]);
+const lineParts = (type: string, json: Buffer): Buffer[] => [
+  Buffer.from(`{"type":"${type}","object":`),
+  json,
+  LINE_END,
+];
 
-const BOOKMARK_START = Buffer.from('{"type":"BOOKMARK"');
-
-export const isBookmark = (event: Uint8Array): boolean =>
-  BOOKMARK_START.equals(event.subarray(0, BOOKMARK_START.length));
-
-export const errorEvent = (error: ApiError): Buffer => line("ERROR", toJson(error.toStatus()));
+export const errorEvent = (error: ApiError): Buffer =>
+  Buffer.concat(lineParts("ERROR", toJson(error.toStatus())));
 
 export async function streamWatch(
   call: RestCall,
@@ -70,18 +69,34 @@ export async function streamWatch(
     call.response.destroy();
   };
 
+  /** If an event cannot be rendered, those before it are still written. */
+  const writeBatch = async (batch: readonly WatchEvent[]): Promise<void> => {
+    const parts: Buffer[] = [];
+    let changeCount = 0;
+    try {
+      await forEachInOrder(batch, (event) =>
+        andThen(render(event), (json) => {
+          parts.push(...lineParts(event.type, json));
+          if (event.type !== "BOOKMARK") changeCount += 1;
+        }),
+      );
+    } finally {
+      if (parts.length > 0) await call.write(Buffer.concat(parts), closed, changeCount);
+    }
+  };
+
   try {
     if (closed.aborted) return;
     call.stream(JSON_TYPE);
-    for await (const event of watch) {
-      await andThen(render(event), (json) => call.write(line(event.type, json), closed));
+    for await (const batch of watch) {
+      await writeBatch(batch);
       if (closed.aborted) return;
     }
     call.response.end();
   } catch (error) {
     // A conversion webhook has failed.
     if (!(error instanceof ApiError)) throw error;
-    call.response.end(line("ERROR", toJson(error.toStatus())));
+    call.response.end(errorEvent(error));
   } finally {
     watch.end();
     bookmarks?.cancel();
