@@ -30,7 +30,7 @@ const NEVER_INTERCEPTED: readonly (string | undefined)[] = [leases.id, events.id
 function failureOf({ id = 0 }: RequestInit, message: string): Reply {
   const error = new ApiError(500, "InternalError", message);
   const body = Buffer.from(JSON.stringify(error.toStatus()));
-  return { id, code: error.code, body, revision: 0, items: [], more: false };
+  return { id, code: error.code, body, revision: 0, items: [], more: false, key: "" };
 }
 
 /**

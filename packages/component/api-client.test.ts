@@ -74,3 +74,15 @@ test.each([
     expect(write.error.code).toBe(code);
   },
 );
+
+test("a write returns the informers' copy of its result if they have that, and else parses the reply", async () => {
+  const { api, caches, caughtUp } = clientAnswering(async () => ({
+    ...reply(200, { from: "reply" }),
+    key: "demo/web",
+  }));
+  caughtUp.resolve();
+  caches.find = vi.fn().mockReturnValueOnce({ from: "cache" });
+  expect(await api.updateStatus(pods, { metadata: web })).toEqual({ from: "cache" });
+  expect(await api.updateStatus(pods, { metadata: web })).toEqual({ from: "reply" });
+  expect(caches.find).toHaveBeenCalledWith("pods", "demo/web", 7);
+});

@@ -30,6 +30,8 @@ export interface ListOptions {
 export interface LocalCaches {
   /** Resolves once the resource's caches hold every change up to that revision. */
   reach(resourceId: string, revision: number): Promise<void>;
+  /** Returns an object from the caches, if they have it at exactly that revision. */
+  find(resourceId: string, key: string, revision: number): KubeObject | undefined;
   /** Resolves once the resource's caches hold every write committed before the call. */
   refresh(resourceId: string): Promise<void>;
 }
@@ -92,6 +94,18 @@ export class ApiClient {
     const { id, apiVersion, kind } = resource;
     return this.write(
       { verb: Verb.CREATE, resource: id, namespace: draft.metadata.namespace },
+      { apiVersion, kind, ...draft },
+    );
+  }
+
+  /** Creates an object, and spares both ends the work of returning it. */
+  async createWithoutResult<T extends KubeObject>(
+    resource: Resource<T>,
+    draft: NoInfer<Draft<T>>,
+  ): Promise<void> {
+    const { id, apiVersion, kind } = resource;
+    await this.write(
+      { verb: Verb.CREATE, resource: id, namespace: draft.metadata.namespace, withoutResult: true },
       { apiVersion, kind, ...draft },
     );
   }
@@ -173,16 +187,28 @@ export class ApiClient {
 
   private async write<T>(request: RequestInit & { resource: string }, content: unknown): Promise<T> {
     const { caches, fence } = this.options;
+    const { verb, resource, namespace, name, subresource, patchType, withoutResult } = request;
+    const body = Buffer.from(JSON.stringify(content));
     try {
-      const { body, revision } = await this.exchange({
-        ...request,
+      // The request is not spread, because V8 is many times slower with an object that starts so and then grows.
+      const reply = await this.exchange({
+        verb,
+        resource,
+        namespace,
+        name,
+        subresource,
+        patchType,
+        withoutResult,
         fence,
-        body: Buffer.from(JSON.stringify(content)),
+        body,
       });
-      await caches?.reach(request.resource, revision);
-      return parseJsonBytes(body);
+      if (caches) await caches.reach(resource, reply.revision);
+      if (withoutResult) return undefined as T;
+      // An informer has parsed the same object already, and its copy takes no more memory.
+      const cached = reply.key ? caches?.find(resource, reply.key, reply.revision) : undefined;
+      return (cached as T | undefined) ?? parseJsonBytes<T>(reply.body);
     } catch (error) {
-      if (error instanceof ApiError && error.code >= 500) await caches?.refresh(request.resource);
+      if (error instanceof ApiError && error.code >= 500) await caches?.refresh(resource);
       throw error;
     }
   }

@@ -18,6 +18,7 @@ export const unavailable = (reason: string): ApiError =>
   new ApiError(503, "ServiceUnavailable", `cannot reach the API server: ${reason}`);
 
 export interface RequestSender {
+  /** Sends a request, which is the sender's from then on. */
   send(request: RequestInit): Promise<Reply>;
 }
 
@@ -54,7 +55,8 @@ export class ApiStream implements RequestSender {
     }
     this.lastId = (this.lastId % 2 ** 31) + 1;
     const id = this.lastId;
-    this.batcher.add({ ...request, id });
+    request.id = id;
+    this.batcher.add(request);
     return new Promise((resolve, reject) => this.open.set(id, { resolve, reject }));
   }
 

@@ -24,7 +24,7 @@ function recording() {
     return stored.get(name);
   };
   const direct = () => ({
-    create: (_events, event) => write(event.metadata.name, event, false),
+    createWithoutResult: (_events, event) => write(event.metadata.name, event, false),
     patch: (_events, { name }, patch) => write(name, patch, true),
   });
   const recorder = new EventRecorder({ direct }, { component: "kubelet", host: "node-1" }, deps);

@@ -1,12 +1,12 @@
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { RecentMap } from "#base/recent-map";
-import { realSeconds } from "#base/time";
+import { realSeconds, type Moment } from "#base/time";
 import { ApiError, ignoreNotFound } from "#kube/api-error";
 import { logSubject } from "#protocol/names/log-subject";
-import { referenceTo } from "#kube/meta";
+import { referenceTo, type ObjectName } from "#kube/meta";
 import { events } from "#kube/resources";
-import type { Draft, Event, KubeObject } from "#kube/types";
+import type { Draft, Event, KubeObject, ObjectReference } from "#kube/types";
 import type { ApiClient } from "./api-client.ts";
 import { EventLimits } from "./event-limits.ts";
 
@@ -37,32 +37,36 @@ const RETRY_TIMEOUT = realSeconds(3600);
 const isOutage = (error: unknown): boolean =>
   error instanceof ApiError && (error.code >= 500 || error.code === 429);
 
-const inMicroseconds = (timestamp?: string): string | undefined => timestamp?.replace("Z", ".000000Z");
+const inMicroseconds = (timestamp: string): string => timestamp.replace("Z", ".000000Z");
 
-/**
- * Converts an Event with an action to the newer form, which names no source and counts repeats in a `series`. The
- * first occurrence has no `series`.
- */
-function storedForm(event: Draft<Event>): Draft<Event> {
-  if (!event.action) return event;
-  const { source, count = 1, firstTimestamp, lastTimestamp, ...rest } = event;
-  return {
-    ...rest,
-    source: {},
-    reportingInstance: source?.host ?? source?.component,
-    eventTime: inMicroseconds(firstTimestamp),
-    series: count > 1 ? { count, lastObservedTime: inMicroseconds(lastTimestamp) } : undefined,
-  };
+/** Returns the fields of an Event that a repeat changes. */
+const repeatOf = ({ count, lastTimestamp, message, series }: Draft<Event>): object => ({
+  count,
+  lastTimestamp,
+  message,
+  series,
+});
+
+/** The latest occurrence of an event. */
+interface Occurrence {
+  readonly involvedObject: ObjectReference;
+  readonly note: EventNote;
+  readonly message: string;
+  readonly timestamp: string;
 }
 
+/** An event and its repeats. A large cluster remembers hundreds of thousands, so it holds only what a repeat needs. */
 interface Series {
-  event: Draft<Event> & { readonly metadata: { readonly name: string }; readonly count: number };
+  readonly name: string;
+  readonly firstTimestamp: string;
+  count: number;
   /** The count that should be stored. It lags while the spam filter holds repeats back. */
   dueCount: number;
   storedCount: number;
   /** Whether a write may have reached the store. */
   sent: boolean;
-  writing: boolean;
+  /** Set while the series is being written. */
+  latest: Occurrence | undefined;
 }
 
 /**
@@ -91,89 +95,95 @@ export class EventRecorder {
     const { type, reason, fieldPath } = note;
     const now = this.deps.clock.now();
     const limits = note.once ? undefined : this.limits;
-    const combined = limits?.combines(JSON.stringify([uid, type, reason]), note.message, now);
-    const key = JSON.stringify([uid, type, reason, ...(combined ? [] : [fieldPath, note.message])]);
-    const series = this.series.get(key) ?? {
-      event: this.draft(object, note),
-      dueCount: 0,
-      storedCount: 0,
-      sent: false,
-      writing: false,
-    };
-    series.event = {
-      ...series.event,
-      message: combined ? `(combined from similar events): ${note.message}` : note.message,
-      count: series.event.count + 1,
-      lastTimestamp: now.timestamp,
-    };
+    const similarKey = `${uid}\0${type}\0${reason}`;
+    const combined = limits?.combines(similarKey, note.message, now);
+    const key = combined ? similarKey : `${similarKey}\0${fieldPath ?? ""}\0${note.message}`;
+    const series = (note.once ? undefined : this.series.get(key)) ?? this.newSeries(object, now);
+    series.count += 1;
     if (!note.once) this.series.set(key, series);
+    const occurrence = {
+      involvedObject: Object.assign(referenceTo(object), { fieldPath }),
+      note,
+      message: combined ? `(combined from similar events): ${note.message}` : note.message,
+      timestamp: now.timestamp,
+    };
+    if (series.latest) series.latest = occurrence;
 
-    if (limits?.admits(JSON.stringify([uid, type]), now) === false) return;
+    if (limits?.admits(`${uid}\0${type}`, now) === false) return;
     this.deps.log[type === "Warning" ? "warn" : "info"](
-      { ...logSubject(object), event: reason },
+      Object.assign(logSubject(object), { event: reason }),
       note.message,
     );
-    series.dueCount = series.event.count;
-    if (!series.writing && this.writing < MAX_WRITING) void this.write(series);
+    series.dueCount = series.count;
+    if (!series.latest && this.writing < MAX_WRITING) void this.write(series, occurrence);
   }
 
-  private draft(
-    object: KubeObject,
-    { type, reason, message, fieldPath, action }: EventNote,
-  ): Series["event"] {
-    const now = this.deps.clock.now();
+  private newSeries({ metadata }: KubeObject, now: Moment): Series {
     // Names sort in the order of recording, which is the order that kubectl lists them in.
     const nanos = BigInt(now.epochMs) * 1_000_000n + BigInt(this.deps.random.below(500_000));
     this.lastSuffix = nanos > this.lastSuffix ? nanos : this.lastSuffix + 1n;
-    const { name, namespace = "default" } = object.metadata;
     return {
-      metadata: {
-        namespace,
-        name: `${name.slice(0, 236).replace(/[.-]+$/, "")}.${this.lastSuffix.toString(16)}`,
-      },
-      involvedObject: { ...referenceTo(object), fieldPath },
+      name: `${metadata.name.slice(0, 236).replace(/[.-]+$/, "")}.${this.lastSuffix.toString(16)}`,
+      firstTimestamp: now.timestamp,
+      count: 0,
+      dueCount: 0,
+      storedCount: 0,
+      sent: false,
+      latest: undefined,
+    };
+  }
+
+  /** An Event with an action takes the newer form, which names no source and counts its repeats in a `series`. */
+  private draft(
+    { name, firstTimestamp, count }: Series,
+    { involvedObject, note: { type, reason, action }, message, timestamp }: Occurrence,
+  ): Draft<Event> & { readonly metadata: ObjectName } {
+    const { component, host } = this.source;
+    const event = {
+      metadata: { namespace: involvedObject.namespace ?? "default", name },
+      involvedObject,
       type,
       reason,
       message,
       action,
-      source: this.source,
-      reportingComponent: this.source.component,
-      reportingInstance: this.source.host ?? "",
-      firstTimestamp: now.timestamp,
-      count: 0,
+      source: action ? {} : this.source,
+      reportingComponent: component,
+      reportingInstance: host ?? (action ? component : ""),
     };
+    if (!action) return Object.assign(event, { firstTimestamp, count, lastTimestamp: timestamp });
+    const series = count > 1 ? { count, lastObservedTime: inMicroseconds(timestamp) } : undefined;
+    return Object.assign(event, { eventTime: inMicroseconds(firstTimestamp), series });
   }
 
-  private async write(series: Series): Promise<void> {
+  private async write(series: Series, occurrence: Occurrence): Promise<void> {
     const { clock, log } = this.deps;
     const since = clock.now();
-    series.writing = true;
+    series.latest = occurrence;
     this.writing += 1;
     while (series.storedCount < series.dueCount) {
       try {
-        await this.store(series);
+        await this.store(series, series.latest);
       } catch (error) {
         if (!isOutage(error) || clock.now().hasElapsed(RETRY_TIMEOUT, { since })) {
-          log.debug({ event: series.event.reason, reason: messageOf(error) }, "dropped an event");
+          log.debug({ event: occurrence.note.reason, reason: messageOf(error) }, "dropped an event");
           break;
         }
         await clock.sleep(RETRY_DELAY);
       }
     }
-    series.writing = false;
+    series.latest = undefined;
     this.writing -= 1;
   }
 
-  private async store(series: Series): Promise<void> {
-    const { event, sent } = series;
-    const stored = storedForm(event);
-    const { count, lastTimestamp, message } = stored;
-    const repeat = { count, lastTimestamp, message, series: stored.series };
+  private async store(series: Series, occurrence: Occurrence): Promise<void> {
+    const { count, sent } = series;
+    const event = this.draft(series, occurrence);
     // This is set before the write, so that after a lost reply the next try patches, and creates only if it finds
     // nothing.
     series.sent = true;
-    const patched = sent && (await this.api.patch(events, event.metadata, repeat).catch(ignoreNotFound));
-    if (!patched) await this.api.create(events, stored);
-    series.storedCount = event.count;
+    const patched =
+      sent && (await this.api.patch(events, event.metadata, repeatOf(event)).catch(ignoreNotFound));
+    if (!patched) await this.api.createWithoutResult(events, event);
+    series.storedCount = count;
   }
 }

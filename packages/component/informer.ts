@@ -2,6 +2,7 @@ import type { Timer } from "#base/clock";
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { realMs } from "#base/time";
+import { applyDelta, type JsonDelta } from "#kube/json-delta";
 import { shareParts } from "#kube/share-parts";
 import type { KubeObject } from "#kube/types";
 import type { Change, FeedMessage } from "#proto/api";
@@ -23,7 +24,7 @@ export interface FeedSource {
   replay(afterRevision: number, fresh: boolean): Promise<FeedAnswer | undefined>;
 }
 
-/** The time that a writer waits for the bus to bring its change, before it asks the API server. */
+/** The time that a writer waits for the bus to bring any change, before it asks the API server. */
 const BUS_TIMEOUT = realMs(200);
 const RETRY_DELAY = realMs(100);
 /** The number of messages that are kept while catching up. Dropping more is safe, since it only makes another gap. */
@@ -70,11 +71,12 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
       if (this.held.length < MAX_HELD_MESSAGES) this.held.push(message);
       return;
     }
-    const unseen = changes.filter(({ revision }) => revision > this.revision);
     if (incarnation !== this.incarnation || previousRevision > this.revision) return this.fillGap();
-    if (unseen.some(({ object }) => object.length === 0)) return this.catchUp();
-    this.applyChanges(unseen);
-    this.advanceTo(unseen.at(-1)?.revision ?? 0);
+    const lastRevision = changes.at(-1)?.revision ?? 0;
+    if (lastRevision <= this.revision) return;
+    if (changes.some(({ object, delta }) => object.length === 0 && !delta)) return this.catchUp();
+    this.applyChanges(changes, this.revision);
+    this.advanceTo(lastRevision);
   }
 
   /**
@@ -164,10 +166,14 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
     this.advanceTo(answer.revision);
   }
 
-  private applyChanges(changes: readonly Change[]): void {
-    for (const { key, deleted, object, storedAtMs } of changes) {
-      const state = shareParts(parseJsonBytes<T>(object), this.latest);
+  /** Applies the changes after a revision. The earlier ones are read too, since a delta may rest on them. */
+  private applyChanges(changes: readonly Change[], afterRevision = 0): void {
+    for (const { revision, key, deleted, object, delta, storedAtMs } of changes) {
+      const state = delta
+        ? (applyDelta(this.latest, JSON.parse(delta) as JsonDelta) as T)
+        : shareParts(parseJsonBytes<T>(object), this.latest);
       this.latest = state;
+      if (revision <= afterRevision) continue;
       if (deleted) this.remove(key, state, storedAtMs || undefined);
       else this.put(key, state, storedAtMs || undefined);
     }
@@ -182,16 +188,15 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
   }
 
   private advanceTo(revision: number): void {
-    this.revision = Math.max(this.revision, revision);
-    const before = this.waiters.length;
+    if (revision <= this.revision) return this.awaitBus();
+    this.revision = revision;
     this.waiters = this.waiters.filter((waiter) => {
       if (waiter.revision <= this.revision) waiter.resolve();
       return waiter.revision > this.revision;
     });
-    if (this.waiters.length < before) {
-      this.busTimer?.cancel();
-      this.busTimer = undefined;
-    }
+    // A bus that is only behind is waited for. Asking the server as well would have both send the same changes.
+    this.busTimer?.cancel();
+    this.busTimer = undefined;
     this.awaitBus();
   }
 

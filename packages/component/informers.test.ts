@@ -85,3 +85,10 @@ test("gives up on a silent answer after 10 s, and asks again on a new connection
   expect(rpc.reconnect).toHaveBeenCalledOnce();
   expect(informer.size).toBe(3);
 });
+
+test("finds an object only at the revision that is asked for", async () => {
+  const { feed, informers, informer, send } = await followingNode();
+  expect(informers.find("pods", "a", 2)).toBe(informer.get("a"));
+  send(SUBJECT, FeedMessage, feed.put("a"));
+  expect(informers.find("pods", "a", 2)).toBeUndefined();
+});

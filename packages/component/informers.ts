@@ -70,6 +70,14 @@ export class Informers implements LocalCaches {
     for (const informer of this.following(resourceId)) await informer.reach(revision);
   }
 
+  find(resourceId: string, key: string, revision: number): KubeObject | undefined {
+    for (const informer of this.following(resourceId)) {
+      const object = informer.get(key);
+      if (object?.metadata.resourceVersion === String(revision)) return object;
+    }
+    return undefined;
+  }
+
   async refresh(resourceId: string): Promise<void> {
     for (const informer of this.following(resourceId)) await informer.refresh();
   }
@@ -80,9 +88,10 @@ export class Informers implements LocalCaches {
   }
 
   private following(resourceId: string): Informer<KubeObject>[] {
-    return [...this.bySubject.values()]
-      .filter((entry) => entry.resourceId === resourceId)
-      .map((entry) => entry.informer);
+    const informers = [];
+    for (const entry of this.bySubject.values())
+      if (entry.resourceId === resourceId) informers.push(entry.informer);
+    return informers;
   }
 
   private follow(subject: string, resourceId: string, node: string | undefined): FeedSubscription {

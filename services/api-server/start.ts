@@ -101,7 +101,7 @@ async function startBackend(
     log.fatal({ reason }, "the cache no longer follows the store; restarting");
     deps.exit();
   });
-  const { incarnation } = new Feed(cache, bus, deps);
+  const feed = new Feed(cache, bus, deps);
 
   // The metrics products share one budget for each turn of the event loop, so that commits go on between their slices.
   const slicer = new TimeSlicer(clock);
@@ -160,8 +160,8 @@ async function startBackend(
   reportIngressDemand(cache, deps.supervisor, deps);
   startFolderDriver(core, deps);
   compactPeriodically(store, cache, deps);
-  expireEvents(cache.collection(events.id).objects, (event) => removeEvent(core, event), deps);
-  return { core, incarnation, accessParts };
+  expireEvents(cache.collection(events.id), (event) => removeEvent(core, event), deps);
+  return { core, feed, accessParts };
 }
 
 export async function start(deps: ApiServerDeps): Promise<void> {

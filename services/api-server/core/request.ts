@@ -63,6 +63,8 @@ export interface ApiResponse {
   readonly json: Buffer;
   /** The revision of a write's change, or the object's own revision if nothing changed. */
   readonly revision: number;
+  /** The key of the written object, if `json` is that object exactly as it is stored. */
+  readonly key?: string;
 }
 
 export interface ListMetadata {

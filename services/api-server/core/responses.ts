@@ -22,8 +22,7 @@ export const objectResponse = (
   code: number,
   entry: Entry,
 ): MaybePromise<ApiResponse> =>
-  andThen(itemAt(request, entry, request.warn), (item) => ({
-    code,
-    revision: entry.revision,
-    json: jsonAt(request, item),
-  }));
+  andThen(itemAt(request, entry, request.warn), (item) => {
+    const json = jsonAt(request, item);
+    return { code, revision: entry.revision, json, key: json === entry.json ? entry.key : undefined };
+  });

@@ -13,6 +13,7 @@ import type { RequestDelay } from "../request-delay.ts";
 import { nodeOf, type Collection } from "../storage/collection.ts";
 import type { RequestMetrics } from "../telemetry/request-metrics.ts";
 import { chunksOf, toChange } from "./changes.ts";
+import type { Feed } from "./feed.ts";
 import { inMessages } from "./replies.ts";
 import { handleRequest, verbOf, type Caller } from "./requests.ts";
 
@@ -29,7 +30,7 @@ const KEEP_ALIVE_PERIOD = realSeconds(3);
 
 export interface ApiBackend {
   readonly core: Core;
-  readonly incarnation: string;
+  readonly feed: Pick<Feed, "incarnation" | "follow">;
 }
 
 /** Authorizes a request for a feed, which does not name its component. */
@@ -37,6 +38,15 @@ async function authorizeFeed({ access }: Core, resourceId: string): Promise<void
   const user = await access.authenticate({ type: "component", name: "" });
   const [resource = "", group = ""] = resourceId.split(/\.(.*)/);
   await access.authorize({ user, verb: "watch", group, resource, subresource: "", namespace: "", name: "" });
+}
+
+function replyTo(
+  { id, withoutResult }: Request,
+  answer: ApiResponse | Buffer[],
+): ReplyInit & { code: number } {
+  if (Array.isArray(answer)) return { id, code: 200, items: answer };
+  const { code, revision, json, key } = answer;
+  return withoutResult && code < 400 ? { id, code, revision } : { id, code, revision, body: json, key };
 }
 
 /** Returns the handlers of the components' gRPC API. Calls that come early wait for `backend`. */
@@ -61,10 +71,7 @@ export function apiService(
         return { code: error.code, json: toJson(error.toStatus()), revision: 0 };
       },
     );
-    const { id } = request;
-    const done = Array.isArray(answer)
-      ? { id, code: 200, items: answer }
-      : { id, code: answer.code, revision: answer.revision, body: answer.json };
+    const done = replyTo(request, answer);
     requestMetrics.end(observed, done.code);
     return done;
   }
@@ -75,7 +82,7 @@ export function apiService(
     { send, signal }: StreamCall<ChangeChunkInit>,
     changesOf: (collection: Collection, node: string) => ChangeInit[],
   ): Promise<void> {
-    const { core, incarnation } = await backend;
+    const { core, feed } = await backend;
     if (delay.isActive) await delay.wait(signal).catch(() => {});
     if (signal.aborted) return;
     const id = scope?.resource ?? "";
@@ -90,6 +97,8 @@ export function apiService(
     } catch (error) {
       throw new RpcError(RpcCode.UNAVAILABLE, messageOf(error));
     }
+    feed.follow(id, scope?.node);
+    const { incarnation } = feed;
     const { revision } = core.cache;
     for (const changes of chunksOf(changesOf(core.cache.collection(id), scope?.node ?? ""), CHUNK_BYTES)) {
       if (!signal.aborted) await send({ incarnation, revision, changes });

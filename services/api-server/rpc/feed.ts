@@ -1,13 +1,17 @@
+import { chunksWithin, groupBy } from "#base/collections";
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { asRoutine, realSeconds } from "#base/time";
+import { deltaBetween } from "#kube/json-delta";
+import { pods } from "#kube/resources";
 import { FeedBookmark, FeedMessage, type ChangeInit } from "#proto/api";
 import { BOOKMARK_SUBJECT, feedSubject } from "#protocol/names/subjects";
 import type { Bus } from "#transport/bus";
 import { encode } from "#transport/rpc";
-import { nodeOf } from "../storage/collection.ts";
+import { nodeOf, type StoredChange } from "../storage/collection.ts";
+import type { Entry } from "../storage/entry.ts";
 import type { ChangeBatch, WatchCache } from "../storage/watch-cache.ts";
-import { chunksOf, sizeOf, toChange } from "./changes.ts";
+import { sizeOf, toChange } from "./changes.ts";
 
 const BOOKMARK_PERIOD = realSeconds(1);
 /** The space that a message needs besides its changes. */
@@ -18,6 +22,24 @@ const ENVELOPE_BYTES = 1024;
  */
 const NODE_NAME = /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/;
 
+/** A change as it will be sent, with the entry that it reports. */
+interface Outgoing {
+  readonly change: ChangeInit;
+  readonly entry: Entry;
+}
+
+/** Gives each object of one message by its delta from the one before, if that is shorter. */
+function withDeltas(message: readonly Outgoing[]): ChangeInit[] {
+  return message.map(({ change, entry }, at) => {
+    const before = message[at - 1];
+    if (!change.object || !before?.change.object) return change;
+    const delta = JSON.stringify(deltaBetween(before.entry.object, entry.object));
+    if (Buffer.byteLength(delta) >= entry.json.length) return change;
+    const { revision, key, deleted, storedAtMs } = change;
+    return { revision, key, delta, deleted, storedAtMs };
+  });
+}
+
 /**
  * Publishes the cache's changes on the bus. A message may be lost; the next message, or a bookmark, reveals the gap.
  */
@@ -25,6 +47,10 @@ export class Feed {
   readonly incarnation: string;
   private readonly firstRevision: number;
   private readonly lastRevisions: Record<string, number> = {};
+  /** The subjects of the feeds that an informer has asked this incarnation for. */
+  private readonly followed = new Set<string>();
+  /** The subjects of nodes that have been told of this incarnation. */
+  private readonly announced = new Set<string>();
 
   constructor(
     private readonly cache: Pick<WatchCache, "revision" | "onBatch">,
@@ -37,30 +63,58 @@ export class Feed {
     this.awaitBookmark();
   }
 
-  private publishBatch(batch: ChangeBatch): void {
-    const room = this.bus.maxPayloadBytes - ENVELOPE_BYTES;
-    const bySubject = new Map<string, ChangeInit[]>();
-    const add = (subject: string, change: ChangeInit): void => {
-      const changes = bySubject.get(subject);
-      if (changes) changes.push(change);
-      else bySubject.set(subject, [change]);
-    };
-    for (const [resourceId, stored] of batch) {
-      const change = toChange(stored);
-      if (sizeOf(change) > room) change.object = undefined;
-      add(feedSubject(resourceId), change);
-      const node = nodeOf(stored.entry.object);
-      if (node && NODE_NAME.test(node)) add(feedSubject(resourceId, node), change);
-    }
+  /**
+   * Publishes a feed's changes from now on. An informer takes no message until this incarnation has answered it, so
+   * the others need not be sent: Events, and the pods of each hollow node, are most of a large cluster's changes.
+   */
+  follow(resourceId: string, node?: string): void {
+    this.followed.add(feedSubject(resourceId, node));
+  }
 
-    const { incarnation } = this;
-    for (const [subject, all] of bySubject) {
-      for (const changes of chunksOf(all, room)) {
-        const previousRevision = this.lastRevisions[subject] ?? this.firstRevision;
-        this.lastRevisions[subject] = changes.at(-1)?.revision ?? previousRevision;
-        this.publish(subject, encode(FeedMessage, { incarnation, previousRevision, changes }));
+  private publishBatch(batch: ChangeBatch): void {
+    for (const [resourceId, group] of groupBy(batch, ([id]) => id)) {
+      const changes = group.map(([, change]) => change);
+      const subject = feedSubject(resourceId);
+      if (this.followed.has(subject)) this.publishChanges(subject, changes);
+      else this.announce(subject);
+      if (resourceId === pods.id) this.publishToNodes(changes);
+    }
+  }
+
+  private publishToNodes(podChanges: readonly StoredChange[]): void {
+    for (const [node, changes] of groupBy(podChanges, ({ entry }) => nodeOf(entry.object) ?? "")) {
+      if (!NODE_NAME.test(node)) continue;
+      const subject = feedSubject(pods.id, node);
+      if (this.followed.has(subject)) this.publishChanges(subject, changes);
+      else if (!this.announced.has(subject)) {
+        this.announced.add(subject);
+        this.announce(subject);
       }
     }
+  }
+
+  private publishChanges(subject: string, all: readonly StoredChange[]): void {
+    const { incarnation } = this;
+    const room = this.bus.maxPayloadBytes - ENVELOPE_BYTES;
+    const outgoing = all.map((stored): Outgoing => {
+      const change = toChange(stored);
+      if (sizeOf(change) > room) change.object = undefined;
+      return { change, entry: stored.entry };
+    });
+    for (const some of chunksWithin(outgoing, room, ({ change }) => sizeOf(change))) {
+      const previousRevision = this.lastRevisions[subject] ?? this.firstRevision;
+      this.lastRevisions[subject] = some.at(-1)?.entry.revision ?? previousRevision;
+      const changes = withDeltas(some);
+      this.publish(subject, encode(FeedMessage, { incarnation, previousRevision, changes }));
+    }
+  }
+
+  /**
+   * Says that a feed has changed, but not how. An informer of an earlier incarnation then asks at once, and a
+   * simulated run looks at its cluster again.
+   */
+  private announce(subject: string): void {
+    this.publish(subject, encode(FeedMessage, { incarnation: this.incarnation }));
   }
 
   private awaitBookmark(): void {

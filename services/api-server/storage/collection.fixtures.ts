@@ -13,8 +13,8 @@ export function testCache() {
     revision: 0,
     collection: (id) => collections.get(id) ?? collections.set(id, new Collection(0, rethrow)).get(id),
     refresh: async () => {},
-    put: ({ id }, object) =>
-      cache.collection(id).put(entryOf(keyOf(object), storedValue(object), ++cache.revision), 1),
+    put: ({ id }, object, storedAtMs = 1) =>
+      cache.collection(id).put(entryOf(keyOf(object), storedValue(object), ++cache.revision), storedAtMs),
     remove: ({ id }, object) => cache.collection(id).remove(keyOf(object), ++cache.revision, 1),
   };
   return cache;

@@ -1,8 +1,8 @@
 import { firstWhere } from "#base/collections";
 import { ObjectCache, type CountingIndex } from "#component/object-cache";
-import { keyOf } from "#kube/meta";
+import { keyOf, splitKey } from "#kube/meta";
 import type { KubeObject, Pod } from "#kube/types";
-import { atRevision, type Entry } from "./entry.ts";
+import { atRevision, checkedEntryOf, entryOf, ObjectParser, type Entry } from "./entry.ts";
 
 export interface StoredChange {
   /** The new state, or for a deletion the last one, under the change's revision. */
@@ -26,19 +26,24 @@ const MAX_HISTORY_BYTES = 32 * 2 ** 20;
 export const nodeOf = (object: KubeObject): string | undefined =>
   object.kind === "Pod" && object.apiVersion === "v1" ? (object as Pod).spec.nodeName : undefined;
 
+function nodesOf(object: KubeObject): string[] {
+  const node = nodeOf(object);
+  return node ? [node] : [];
+}
+
 const isInScope = (object: KubeObject, { namespace, node }: Scope): boolean =>
   (!namespace || object.metadata.namespace === namespace) && (!node || nodeOf(object) === node);
 
 /** The objects of one resource, and their recent changes. */
 export class Collection {
-  readonly objects: ObjectCache<KubeObject>;
-  /** The object that was stored last, which the next one is likely to resemble. */
-  latest: KubeObject | undefined;
+  /** The values that this server has sent to the store, by key, until their writes end. */
+  readonly valuesInFlight = new Map<string, Buffer>();
   /** The size of its objects, as JSON. */
   heldBytes = 0;
   private readonly entries = new Map<string, Entry>();
-  private readonly inNamespace;
-  private readonly onNode;
+  private readonly byNamespace = new Map<string | undefined, Map<string, Entry>>();
+  private readonly parser = new ObjectParser();
+  private objectCache: ObjectCache<KubeObject> | undefined;
   private readonly indexes = new Map<KeysOf, CountingIndex<KubeObject>>();
   private readonly watchers = new Set<(change: StoredChange) => void>();
   private readonly history: StoredChange[] = [];
@@ -50,10 +55,21 @@ export class Collection {
   constructor(
     public historyStart: number,
     private readonly onListenerError: (error: unknown, key: string) => void,
-  ) {
-    this.objects = new ObjectCache(onListenerError);
-    this.inNamespace = this.objects.index(({ metadata }) => metadata.namespace);
-    this.onNode = this.objects.index(nodeOf);
+  ) {}
+
+  /** The parsed objects. From the first use of this on, each object is parsed as it arrives. */
+  get objects(): ObjectCache<KubeObject> {
+    if (!this.objectCache) {
+      this.objectCache = new ObjectCache(this.onListenerError);
+      for (const { key, object } of this.entries.values()) this.objectCache.put(key, object);
+    }
+    return this.objectCache;
+  }
+
+  /** Makes an entry from a value in the store. Throws if another client of the store has put something else there. */
+  read(key: string, value: Buffer, revision: number): Entry {
+    const isOwn = this.valuesInFlight.get(key)?.equals(value);
+    return (isOwn ? entryOf : checkedEntryOf)(key, value, revision, this.parser);
   }
 
   get(key: string): Entry | undefined {
@@ -68,14 +84,15 @@ export class Collection {
   }
 
   objectsIn(scope: Scope): KubeObject[] {
-    if (scope.node) return this.onNode(scope.node).filter((object) => isInScope(object, scope));
-    return scope.namespace ? this.inNamespace(scope.namespace) : this.objects.list();
+    if (!scope.node) return this.current(scope).map(({ object }) => object);
+    return this.indexBy(nodesOf)(scope.node).filter((object) => isInScope(object, scope));
   }
 
   /** Returns the current entries, in no particular order. */
   current(scope: Scope): Entry[] {
-    if (!scope.node && !scope.namespace) return [...this.entries.values()];
-    return this.objectsIn(scope).map((object) => this.entries.get(keyOf(object)) as Entry);
+    if (scope.node) return this.objectsIn(scope).map((object) => this.entries.get(keyOf(object)) as Entry);
+    const entries = scope.namespace ? this.byNamespace.get(scope.namespace) : this.entries;
+    return entries ? [...entries.values()] : [];
   }
 
   /** Returns the entries as they were at a revision from `historyStart` up to the present, ordered by key. */
@@ -102,18 +119,22 @@ export class Collection {
     return () => this.watchers.delete(watcher);
   }
 
-  /** Adds an object without recording a change in the history. */
-  load(entry: Entry): void {
-    this.latest = entry.object;
-    this.heldBytes += entry.json.length - (this.entries.get(entry.key)?.json.length ?? 0);
-    this.entries.set(entry.key, entry);
-    this.objects.put(entry.key, entry.object);
+  /** Adds an object without recording a change in the history, and returns the entry that it replaces. */
+  load(entry: Entry): Entry | undefined {
+    const { key } = entry;
+    const before = this.entries.get(key);
+    this.heldBytes += entry.json.length - (before?.json.length ?? 0);
+    this.entries.set(key, entry);
+    const { namespace } = splitKey(key);
+    const neighbours = this.byNamespace.get(namespace);
+    if (neighbours) neighbours.set(key, entry);
+    else if (namespace) this.byNamespace.set(namespace, new Map([[key, entry]]));
+    this.objectCache?.put(key, entry.object);
+    return before;
   }
 
   put(entry: Entry, storedAtMs: number): StoredChange {
-    const before = this.entries.get(entry.key);
-    this.load(entry);
-    return this.record({ entry, before, deleted: false, storedAtMs });
+    return this.record({ entry, before: this.load(entry), deleted: false, storedAtMs });
   }
 
   remove(key: string, revision: number, storedAtMs: number): StoredChange | undefined {
@@ -121,7 +142,11 @@ export class Collection {
     if (!before) return undefined;
     this.heldBytes -= before.json.length;
     this.entries.delete(key);
-    this.objects.remove(key);
+    const { namespace } = splitKey(key);
+    const neighbours = this.byNamespace.get(namespace);
+    neighbours?.delete(key);
+    if (neighbours?.size === 0) this.byNamespace.delete(namespace);
+    this.objectCache?.remove(key);
     return this.record({ entry: atRevision(before, revision), before, deleted: true, storedAtMs });
   }
 

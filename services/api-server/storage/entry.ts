@@ -33,10 +33,38 @@ function withVersion(json: Buffer, revision: number, replacedBytes: number): Buf
   return result;
 }
 
-/** Makes an entry from stored bytes. `model` is a similar object, whose equal parts are shared to save memory. */
-export function entryOf(key: string, value: Buffer, revision: number, model?: KubeObject): Entry {
+/** Parses the objects of one resource. Each shares its equal parts with the one before, which saves memory. */
+export class ObjectParser {
+  private latest: KubeObject | undefined;
+
+  parse(json: Buffer): KubeObject {
+    return (this.latest = shareParts(JSON.parse(json.toString()) as KubeObject, this.latest));
+  }
+}
+
+/** An entry whose object is parsed on first use. Most of a large cluster's objects are Events that nobody reads. */
+class LazyEntry implements Entry {
+  constructor(
+    readonly key: string,
+    readonly revision: number,
+    readonly json: Buffer,
+    private source: ObjectParser | KubeObject,
+  ) {}
+
+  get object(): KubeObject {
+    if (this.source instanceof ObjectParser) this.source = this.source.parse(this.json);
+    return this.source;
+  }
+}
+
+/** Makes an entry from bytes that `storedValue` gave, and that therefore need no check. */
+export const entryOf = (key: string, value: Buffer, revision: number, parser = new ObjectParser()): Entry =>
+  new LazyEntry(key, revision, withVersion(value, revision, 0), parser);
+
+/** Makes an entry from any bytes in the store, and throws if they are no object. */
+export function checkedEntryOf(key: string, value: Buffer, revision: number, parser: ObjectParser): Entry {
   const json = withVersion(value, revision, 0);
-  return { key, revision, json, object: shareParts(JSON.parse(json.toString()) as KubeObject, model) };
+  return new LazyEntry(key, revision, json, parser.parse(json));
 }
 
 /** Returns the same state under a later revision, as a deletion reports it. */

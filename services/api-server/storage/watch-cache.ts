@@ -4,7 +4,7 @@ import { realMs } from "#base/time";
 import { EventType, type KeyValue, type WatchEventInit } from "#proto/etcd";
 import { asBuffer } from "#transport/rpc";
 import { Collection, type StoredChange } from "./collection.ts";
-import { entryOf, type Entry } from "./entry.ts";
+import type { Entry } from "./entry.ts";
 import { addressOf, OBJECTS_END, OBJECTS_START, type ObjectAddress } from "./keys.ts";
 import { STORE_TIMEOUT, storeUnavailable, type Store } from "./store-client.ts";
 import { scan } from "./store-scan.ts";
@@ -181,7 +181,7 @@ export class WatchCache {
   /** Parses a stored value. A damaged value is logged and skipped, so that it does not stop the server. */
   private read({ resourceId, key }: ObjectAddress, kv: KeyValue): Entry | undefined {
     try {
-      return entryOf(key, asBuffer(kv.value), kv.modRevision, this.collection(resourceId).latest);
+      return this.collection(resourceId).read(key, asBuffer(kv.value), kv.modRevision);
     } catch (error) {
       const storeKey = asBuffer(kv.key).toString();
       this.deps.log.error({ storeKey, reason: messageOf(error) }, "ignoring an unreadable value");

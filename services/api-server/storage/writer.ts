@@ -58,8 +58,8 @@ interface PendingDecision {
   readonly decision: Promise<Decision>;
 }
 
-const unchanged = (address: ObjectAddress, modRevision: number): CompareInit => ({
-  key: objectKey(address),
+const unchanged = (key: Buffer, modRevision: number): CompareInit => ({
+  key,
   target: CompareTarget.MOD,
   modRevision,
 });
@@ -73,8 +73,8 @@ function transaction(
   const { resourceId, fence } = target;
   const key = objectKey(target);
   const put = change.type === "put" ? change : undefined;
-  const compare = [unchanged(target, current?.revision ?? 0)];
-  for (const guard of guards) compare.push(unchanged(guard, guard.revision));
+  const compare = [unchanged(key, current?.revision ?? 0)];
+  for (const guard of guards) compare.push(unchanged(objectKey(guard), guard.revision));
   if (fence) compare.push(holdsTerm(fence));
   return {
     compare,
@@ -198,7 +198,7 @@ export class Writer {
     change: Change,
   ): Promise<Entry | undefined> {
     const { current } = attempt;
-    const { key, fence } = target;
+    const { key } = target;
     const { object } = change;
     const value = storedValue(object);
     if (change.type === "put" && value.length > MAX_OBJECT_BYTES) {
@@ -216,17 +216,24 @@ export class Writer {
     const putOperation = current ? "update" : "create";
     const operation = change.type === "remove" ? "delete" : putOperation;
     const growthBytes = Math.max(0, value.length - (current?.json.length ?? 0));
-    const response = await this.send(operation, transaction(target, attempt, change, value), growthBytes);
-    const revision = response.header?.revision ?? 0;
-    if (!response.succeeded) {
-      if (fence) checkTerm(fence, response);
-      await this.cache.reach(revision);
-      return undefined;
+    const collection = this.cache.collection(target.resourceId);
+    collection.valuesInFlight.set(key, value);
+    try {
+      const response = await this.send(operation, transaction(target, attempt, change, value), growthBytes);
+      const revision = response.header?.revision ?? 0;
+      if (!response.succeeded) {
+        if (target.fence) checkTerm(target.fence, response);
+        await this.cache.reach(revision);
+        return undefined;
+      }
+      // The write is durable, so it is a success even if the store dies before its watch says so.
+      if (this.cache.revision < revision)
+        await this.cache.reach(revision).catch(() => this.cache.markMaybeBehind());
+      const cached = collection.get(key);
+      return cached?.revision === revision ? cached : entryOf(key, value, revision);
+    } finally {
+      collection.valuesInFlight.delete(key);
     }
-    // The write is durable, so it is a success even if the store dies before its watch says so.
-    await this.cache.reach(revision).catch(() => this.cache.markMaybeBehind());
-    const cached = this.currentEntry(target);
-    return cached?.revision === revision ? cached : entryOf(key, value, revision);
   }
 
   private async send(operation: string, txn: TxnRequestInit, growthBytes: number): Promise<TxnResponse> {
