@@ -2,6 +2,7 @@ import { errnoOf, messageOf } from "#base/errors";
 import { MAX_HOPS } from "#protocol/messages/stand-in-decisions";
 import type { Dependency } from "#protocol/settings/stand-in-profile";
 import { network } from "../shared/network.ts";
+import { useOptimizer } from "./optimizer.ts";
 
 /** The header that counts the stand-ins that a request has passed through, so that a cycle of dependencies ends. */
 export const HOPS_HEADER = "kubedrill-hops";
@@ -12,6 +13,7 @@ interface CallOptions {
 }
 
 function call(dependency: Dependency, { timeoutMs, hops }: CallOptions): Promise<void> {
+  useOptimizer();
   return new Promise((resolve, reject) => {
     if (hops >= MAX_HOPS) throw new Error(`more than ${MAX_HOPS} stand-ins deep: is there a cycle?`);
     const { service, port, path } = dependency;

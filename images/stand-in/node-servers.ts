@@ -8,6 +8,7 @@ import type { App } from "./app.ts";
 import { protocolOf } from "./decisions.ts";
 import { Http2Server } from "./http2-server.ts";
 import type { KeepAlive } from "./keep-alive.ts";
+import { useOptimizer } from "./optimizer.ts";
 import type { ReplyTo } from "./replies.ts";
 
 export type TcpProtocol = Exclude<StandInPort["protocol"], "udp">;
@@ -46,6 +47,7 @@ export class NodeServers {
     private readonly replyTo: ReplyTo,
     private readonly keepAlive: KeepAlive,
   ) {
+    useOptimizer();
     // An HTTP server tracks which of its connections are idle only from this event on.
     this.http.emit("listening");
   }

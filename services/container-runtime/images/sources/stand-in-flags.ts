@@ -7,7 +7,7 @@ const NODE_FLAGS = [
 ];
 
 const V8_FLAGS = [
-  // The optimizing compilers take 3 MiB, and serving a request is mostly system calls.
+  // The optimizing compilers take 3 MiB, and serving a simple request is mostly system calls.
   "--no-opt",
   "--no-maglev",
   // Each helper thread would keep memory of its own.
