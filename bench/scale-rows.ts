@@ -1,13 +1,16 @@
 // Large clusters of hollow nodes, which only kubedrill has.
 import { setTimeout as pause } from "node:timers/promises";
+import { sum } from "#base/collections";
 import { isConditionTrue } from "#kube/conditions";
 import { ZONE_LABEL } from "#kube/node-affinity";
 import { leases, namespaces, nodes, pods } from "#kube/resources";
 import type { Node } from "#kube/types";
+import { samplesNamed } from "#telemetry/exposition";
 import { isReady } from "./compared-rows.ts";
 import { pssMibOf } from "./processes.ts";
 import { secondsOf, sized, type Row, type MeasuredCluster } from "./measured-cluster.ts";
 import { percentile } from "./statistics.ts";
+import { metricsPage } from "./workload-rows.ts";
 
 const PODS_PER_NODE = 100;
 const PODS_PER_DEPLOYMENT = 1000;
@@ -41,6 +44,17 @@ async function replacementSeconds(
   return seconds;
 }
 
+/** Counts the writes of pods, events and tokens that have succeeded. A real pod makes ten. */
+async function podWrites(cluster: MeasuredCluster): Promise<number> {
+  const writes = samplesNamed(await metricsPage(cluster), "apiserver_request_total").filter(
+    ({ labels: { verb = "", resource, subresource, code = "" } }) =>
+      ["POST", "PUT", "PATCH"].includes(verb) &&
+      code.startsWith("2") &&
+      (resource === "pods" || resource === "events" || subresource === "token"),
+  );
+  return sum(writes, ({ value }) => value);
+}
+
 function scaleRow(nodeCount: number, target: string): Row {
   const podCount = nodeCount * PODS_PER_NODE;
   return {
@@ -72,6 +86,7 @@ function scaleRow(nodeCount: number, target: string): Row {
         await cluster.until("the pods", () => available() === podCount);
       });
       const pssMib = pssMibOf(await access.pids());
+      const writes = await podWrites(cluster);
       const replacements = await replacementSeconds(cluster, "team-0");
 
       isZoneKilled = true;
@@ -89,6 +104,7 @@ function scaleRow(nodeCount: number, target: string): Row {
       return {
         "time, with `up` (s)": [access.upSeconds + fill.seconds],
         "CPU to fill (s)": [fill.cpuSeconds],
+        "writes for each pod": [writes / podCount],
         "PSS (MiB)": [pssMib],
         "p99 of a replacement (s)": [percentile(replacements, 0.99)],
         "CPU during the loss (cores)": [loss.cpuSeconds / loss.seconds],
@@ -103,6 +119,6 @@ export const SCALE_ROWS: Record<string, Row> = {
   "scale-small": scaleRow(Math.max(3, sized(100)), "the base of the next row"),
   scale: scaleRow(
     Math.max(3, sized(1000)),
-    "under 300 s and 6144 MiB, and 12× the row before; p99 under 1 s; no false failure or leader change",
+    "under 150 s and 6144 MiB, and 11× the row before; p99 under 1 s; no false failure or leader change",
   ),
 };

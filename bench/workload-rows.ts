@@ -22,7 +22,7 @@ const WRK = findProgram("wrk");
 const httpProbe = (path: string): object => ({ httpGet: { path, port: 8080 }, periodSeconds: 1 });
 const STAND_IN = { name: "app", image: STAND_IN_IMAGE, ports: [{ containerPort: 8080 }] };
 
-async function metricsPage({ access }: MeasuredCluster): Promise<string> {
+export async function metricsPage({ access }: MeasuredCluster): Promise<string> {
   const { urls } = JSON.parse(await access.kubedrill("status", "-o", "json")) as {
     urls: { metrics: string };
   };

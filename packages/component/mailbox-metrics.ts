@@ -12,6 +12,8 @@ export interface MailboxMetrics {
   readonly lag: Histogram.Internal<string>;
   readonly duration: Histogram.Internal<string>;
   readonly errors: Counter.Internal;
+  /** Ends the readings, so that the registry no longer keeps the mailbox and its handler alive. */
+  readonly release: () => void;
 }
 
 const DURATION = "kubedrill_reconcile_duration_seconds";
@@ -44,23 +46,25 @@ export function mailboxMetrics(
 
   const waiting = "Keys waiting for a pass.";
   const backlog = "Age of the oldest stored change that is not reconciled yet.";
-  readOnScrape(registry, "kubedrill_reconcile_queue_depth", waiting, { controller }, readings.depth);
-  readOnScrape(
-    registry,
-    "kubedrill_reconcile_backlog_seconds",
-    backlog,
-    { controller },
-    readings.backlogSeconds,
-  );
-  readOnScrape(registry, "workqueue_depth", waiting, { name: controller }, readings.depth);
-  readOnScrape(
-    registry,
-    "workqueue_adds_total",
-    "Passes asked for, less those merged.",
-    { name: controller },
-    readings.adds,
-  );
-  return { lag, duration, errors };
+  const endings = [
+    readOnScrape(registry, "kubedrill_reconcile_queue_depth", waiting, { controller }, readings.depth),
+    readOnScrape(
+      registry,
+      "kubedrill_reconcile_backlog_seconds",
+      backlog,
+      { controller },
+      readings.backlogSeconds,
+    ),
+    readOnScrape(registry, "workqueue_depth", waiting, { name: controller }, readings.depth),
+    readOnScrape(
+      registry,
+      "workqueue_adds_total",
+      "Passes asked for, less those merged.",
+      { name: controller },
+      readings.adds,
+    ),
+  ];
+  return { lag, duration, errors, release: () => endings.forEach((end) => end()) };
 }
 
 /** Serves a metric under a second name, at no cost between scrapes. */

@@ -157,3 +157,13 @@ test("the backlog rises while a pass is stuck, and ends with it", async () => {
   expect(await sampleOf(metrics, "workqueue_adds_total")).toBe(1);
   expect(await sampleOf(metrics, "workqueue_work_duration_seconds_sum")).toBe(9);
 });
+
+test("a stopped mailbox is no longer read, and its count of adds stays", async () => {
+  const { mailbox, clock, metrics, startMs } = mailboxWith(() => new Promise(() => {}));
+  mailbox.add("a", startMs);
+  await clock.advance(2000);
+  expect(await sampleOf(metrics, "kubedrill_reconcile_backlog_seconds")).toBe(2);
+  mailbox.stop();
+  expect(await sampleOf(metrics, "kubedrill_reconcile_backlog_seconds")).toBe(0);
+  expect(await sampleOf(metrics, "workqueue_adds_total")).toBe(1);
+});

@@ -93,6 +93,7 @@ export class Mailbox {
     this.waiting.clear();
     this.held.clear();
     for (const timer of this.wakeUps.values()) timer.cancel();
+    this.metrics.release();
   }
 
   /** Returns the age of the oldest unhandled change. Unlike the lag, it rises while no pass succeeds. */

@@ -40,14 +40,14 @@ export function latencyHistogram(
 
 interface Reader {
   readonly labels: Record<string, string>;
-  readonly read: () => number;
+  read: () => number;
 }
 
-const readersOf = new WeakMap<object, readonly Reader[]>();
+const readersOf = new WeakMap<object, Reader[]>();
 
 /**
  * Adds a series that is read on each scrape. It is a counter if its name ends in `_total`. Series with the same name
- * and labels are added up.
+ * and labels are added up. Returns the function that ends the reading, after which a counter keeps its last value.
  */
 export function readOnScrape(
   registry: Registry,
@@ -55,7 +55,7 @@ export function readOnScrape(
   help: string,
   labels: Reader["labels"],
   read: Reader["read"],
-): void {
+): () => void {
   const metric =
     registry.getSingleMetric(name) ??
     new (name.endsWith("_total") ? Counter : Gauge)({
@@ -68,7 +68,14 @@ export function readOnScrape(
         for (const reader of readersOf.get(this) ?? []) this.inc(reader.labels, reader.read());
       },
     });
-  readersOf.set(metric, [...(readersOf.get(metric) ?? []), { labels, read }]);
+  const reader = { labels, read };
+  const readers = readersOf.get(metric) ?? [];
+  readers.push(reader);
+  readersOf.set(metric, readers);
+  return () => {
+    const last = name.endsWith("_total") ? reader.read() : 0;
+    reader.read = () => last;
+  };
 }
 
 /**

@@ -19,7 +19,7 @@ export async function start(deps: StoreDeps): Promise<void> {
   const streams = new WatchStreams(keyspace, clock);
   const committer = new Committer(keyspace, () => streams.wakeAll(), deps);
 
-  const report = (name: string, help: string, read: () => number): void =>
+  const report = (name: string, help: string, read: () => number): unknown =>
     readOnScrape(metrics, `kubedrill_store_${name}`, help, {}, read);
   report("revision", "The newest revision.", () => keyspace.revision);
   report("compacted_revision", "The oldest revision that can be read.", () => keyspace.compacted);

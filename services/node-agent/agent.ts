@@ -69,7 +69,7 @@ export interface Agent {
    * its shutdown grace period is left.
    */
   readonly shutDown: (noticeMs: number) => Promise<void>;
-  /** Stops listening to `objects`, which other agents share. The caller stops the clock, API client and runtime. */
+  /** Lets go of `objects` and `metrics`, which other agents share. The caller stops the clock, API client and runtime. */
   readonly release: () => void;
 }
 

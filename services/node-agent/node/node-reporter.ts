@@ -71,7 +71,7 @@ export async function registerNode(identity: NodeIdentity, context: NodeReporter
 export class NodeReporter {
   /** Resolves when the stored Node first says Ready. */
   readonly ready: Promise<void>;
-  readonly release: () => void;
+  private readonly unwatch: () => void;
   private onReady = (): void => {};
   private readonly mailbox: Mailbox;
   private runtimeUp: boolean | undefined;
@@ -92,13 +92,18 @@ export class NodeReporter {
         .catch(ignoreNotFound)
         .catch(retryAfterOutage);
     this.mailbox = new Mailbox({ name: "node-status", handle }, context);
-    this.release = objects.watchNode(name, () => {
+    this.unwatch = objects.watchNode(name, () => {
       this.keepIfNewer(objects.caches.nodes.get(name));
       this.mailbox.add("status");
     });
     this.keepIfNewer(objects.caches.nodes.get(name));
     this.mailbox.add("lease");
     context.events.record(node, normal("Starting", "Starting kubelet."));
+  }
+
+  release(): void {
+    this.unwatch();
+    this.mailbox.stop();
   }
 
   /** Says whether the runtime is up. No status is written before the first call. */

@@ -148,6 +148,8 @@ export class PodManager {
   }
 
   release(): void {
+    this.mailbox.stop();
+    this.statusWriter.stop();
     for (const worker of this.workers.values()) worker.release();
   }
 

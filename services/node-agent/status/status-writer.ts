@@ -56,6 +56,10 @@ export class StatusWriter {
     this.mailbox.add(uid);
   }
 
+  stop(): void {
+    this.mailbox.stop();
+  }
+
   private async write(worker: PodStatusSource | undefined): Promise<undefined> {
     if (!worker?.status || worker.state.removedFromApi) return;
     const { state, status } = worker;
