@@ -41,6 +41,15 @@ describe("the count", () => {
     expect([created(decision).length, deleted(decision).length]).toEqual([creates, deletes]);
   });
 
+  test.each([
+    ["goes on after a whole burst", 0, [256, 244]],
+    ["begins again after anything less", 1, [1, 2, 4, 8, 16, 32, 64, 128, 245]],
+  ])("a slow start %s", (_name, counted, batches) => {
+    const pods = Array.from({ length: 500 }, (_, i) => runningPod(`p${i}`, { owner }));
+    const [creation] = plan(aSet({ replicas: 2000, status: { replicas: counted } }), pods).actions;
+    expect(creation.actions.map(({ actions }) => actions?.length ?? 1)).toEqual(batches);
+  });
+
   test("only the first 25 pods of a pass get an event", () => {
     expect(stepsOfType(plan(aSet({ replicas: 100 }), []), "event")).toHaveLength(25);
   });

@@ -11,7 +11,14 @@ import type { Pod, ReplicaSet, ReplicaSetStatus, ReplicationController } from "#
 import { setStatus, type Action } from "../shared/actions.ts";
 import { controlledAmong, planOwnership, type OwnerRelation } from "../shared/ownership.ts";
 import type { ActionPlan } from "../shared/context.ts";
-import { availabilityOf, createPods, deletePods, MAX_BURST, podFromTemplate } from "../shared/pod-control.ts";
+import {
+  availabilityOf,
+  createPods,
+  deletePods,
+  FULL_BATCH,
+  MAX_BURST,
+  podFromTemplate,
+} from "../shared/pod-control.ts";
 import { scaleDownOrder } from "./scale-down-order.ts";
 
 /** A ReplicaSet or a ReplicationController. The two differ only in how they write their selector. */
@@ -79,15 +86,10 @@ export function planReplicas<S extends AnyReplicaSet>(observed: Observed<S>, now
   const count = Math.min(Math.abs(missing), MAX_BURST);
   if (missing > 0) {
     const draft = podFromTemplate(set, template);
-    actions.push(
-      reportingFailure(
-        createPods(
-          set,
-          Array.from({ length: count }, () => draft),
-        ),
-        "FailedCreate",
-      ),
-    );
+    const drafts = Array.from({ length: count }, () => draft);
+    // The status counts the pods from before the last pass. If that created a whole burst, its slow start goes on.
+    const firstBatch = active.length - set.status.replicas >= MAX_BURST ? FULL_BATCH : 1;
+    actions.push(reportingFailure(createPods(set, drafts, firstBatch), "FailedCreate"));
   } else if (missing < 0) {
     const toDelete = scaleDownOrder(active, observed.relatedPods().filter(isPodActive), now).slice(0, count);
     actions.push(reportingFailure(deletePods(set, toDelete), "FailedDelete"));

@@ -30,22 +30,25 @@ export function podFromTemplate(owner: KubeObject, { metadata = {}, spec }: PodT
   };
 }
 
+/** The size of a slow start's last batch, in a pass that creates `MAX_BURST` pods. */
+export const FULL_BATCH = 256;
+
 /** Runs creations in batches of 1, 2, 4 and so on, so that pods which would all be refused cost one request. */
-export function slowStart(creations: readonly Action[]): Action {
+export function slowStart(creations: readonly Action[], firstBatch = 1): Action {
   const batches: Action[] = [];
-  for (let size = 1; size <= creations.length; size *= 2)
-    batches.push(...together(creations.slice(size - 1, 2 * size - 1)));
+  for (let start = 0, size = firstBatch; start < creations.length; start += size, size *= 2)
+    batches.push(...together(creations.slice(start, start + size)));
   return inOrder(batches);
 }
 
-export function createPods(owner: KubeObject, drafts: readonly Draft<Pod>[]): Action {
+export function createPods(owner: KubeObject, drafts: readonly Draft<Pod>[], firstBatch = 1): Action {
   const creations = drafts.map((draft, i): Action => ({
     ...create(pods, draft),
     onDone: ({ metadata }) =>
       eventIfWithinBurst(owner, i, normal("SuccessfulCreate", `Created pod: ${metadata.name}`)),
     onRefused: (message) => [event(owner, warning("FailedCreate", `Error creating: ${message}`))],
   }));
-  return slowStart(creations);
+  return slowStart(creations, firstBatch);
 }
 
 export function deletePods(owner: KubeObject, toDelete: readonly Pod[]): Action {
