@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import { resolve } from "node:path";
+import { createSecureContext } from "node:tls";
 import type { Clock } from "#base/clock";
 import { UserError } from "#base/errors";
 import type { ClusterHandle } from "#client/handle";
@@ -90,7 +91,10 @@ export async function startCluster(
     throwaway,
     settingsFile,
   };
-  const answer = await runSupervisor(folder, launch);
+  const answered = runSupervisor(folder, launch);
+  // A process's first TLS client spends 40 ms on parsing the public roots. Now, a core is free for that.
+  createSecureContext();
+  const answer = await answered;
   if (answer.type === "taken") return undefined;
   if (answer.type === "ready") return { ...answer, config: cluster };
   // The machine may have changed since the trials passed, and they explain that better.

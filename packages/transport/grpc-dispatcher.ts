@@ -39,8 +39,9 @@ export class GrpcDispatcher {
     private readonly log: Logger,
     { tls }: ServeOptions,
   ) {
+    // An empty `ca` spares Node the parsing of the public roots.
     this.server = tls
-      ? createSecureServer({ ...SESSION_OPTIONS, cert: tls.certificatePem, key: tls.keyPem })
+      ? createSecureServer({ ...SESSION_OPTIONS, cert: tls.certificatePem, key: tls.keyPem, ca: [] })
       : createServer(SESSION_OPTIONS);
     this.server.on("session", (session: ServerHttp2Session) => {
       this.sessions.add(session);
