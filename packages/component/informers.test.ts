@@ -35,11 +35,12 @@ async function followingNode() {
   const informer = informers.of(pods, { node: "node-1" });
   await informers.synced();
   const send = (subject, codec, message) => listeners.get(subject)?.(codec.encode(message).finish());
-  const sendBookmark = () => {
+  const sendBookmark = ({ isIdle = false } = {}) => {
     const [incarnation, last, revision] = feed.bookmark();
     send("bookmark", FeedBookmark, {
       incarnation,
       revision,
+      isIdle,
       firstRevision: 1,
       lastRevisions: { [SUBJECT]: last },
     });
@@ -61,6 +62,15 @@ test("asks nothing while bookmarks agree, and polls only once they stop", async 
   expect(feed.calls).toEqual(["snapshot"]);
   await clock.advance(1001);
   expect(feed.calls).toEqual(["snapshot", "replay", "replay"]);
+});
+
+test("allows an idle cluster's next bookmark more time", async () => {
+  const { feed, clock, sendBookmark } = await followingNode();
+  sendBookmark({ isIdle: true });
+  await clock.advance(7499);
+  expect(feed.calls).toEqual(["snapshot"]);
+  await clock.advance(1);
+  expect(feed.calls).toEqual(["snapshot", "replay"]);
 });
 
 test("lists again when a bookmark shows a gap that is out of range", async () => {

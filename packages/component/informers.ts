@@ -12,14 +12,13 @@ import {
   type FeedScopeInit,
 } from "#proto/api";
 import { BOOKMARK_SUBJECT, feedSubject } from "#protocol/names/subjects";
+import { BUS_SILENCE_TIMEOUT, IDLE_BUS_SILENCE_TIMEOUT } from "#protocol/settings/timings";
 import type { Bus } from "#transport/bus";
 import { hasRpcCode, RpcCode } from "#transport/rpc";
 import type { CallOptions, RpcClient } from "#transport/rpc-client";
 import type { LocalCaches } from "./api-client.ts";
 import { Informer, type FeedAnswer, type FeedSource } from "./informer.ts";
 
-/** Bookmarks come each second. Without them the bus is down, and informers poll instead. */
-const BUS_SILENCE_TIMEOUT = asRoutine("monitor", realSeconds(2.5));
 const POLL_PERIOD = realSeconds(1);
 const ANSWER_SILENCE_TIMEOUT = realSeconds(10);
 
@@ -97,7 +96,7 @@ export class Informers implements LocalCaches {
   private follow(subject: string, resourceId: string, node: string | undefined): FeedSubscription {
     if (!this.poll) {
       this.bus.subscribe(BOOKMARK_SUBJECT, (payload) => this.receiveBookmark(FeedBookmark.decode(payload)));
-      this.pollAfter(BUS_SILENCE_TIMEOUT);
+      this.awaitBookmark(BUS_SILENCE_TIMEOUT);
     }
     const unsubscribe = this.bus.subscribe(subject, (payload) =>
       informer.receive(FeedMessage.decode(payload)),
@@ -108,11 +107,22 @@ export class Informers implements LocalCaches {
     return followed;
   }
 
-  private receiveBookmark({ incarnation, revision, lastRevisions, firstRevision }: FeedBookmark): void {
+  private receiveBookmark({
+    incarnation,
+    revision,
+    lastRevisions,
+    firstRevision,
+    isIdle,
+  }: FeedBookmark): void {
     for (const [subject, { informer }] of this.bySubject) {
       informer.receiveBookmark(incarnation, lastRevisions[subject] ?? firstRevision, revision);
     }
-    this.pollAfter(BUS_SILENCE_TIMEOUT);
+    this.awaitBookmark(isIdle ? IDLE_BUS_SILENCE_TIMEOUT : BUS_SILENCE_TIMEOUT);
+  }
+
+  /** Without bookmarks the bus is down, and informers poll instead. */
+  private awaitBookmark(timeout: Duration): void {
+    this.pollAfter(asRoutine("monitor", timeout));
   }
 
   private pollAfter(delay: Duration): void {

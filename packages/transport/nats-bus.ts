@@ -9,6 +9,8 @@ import { asServers, type Servers } from "#protocol/settings/servers";
 import type { Bus, BusListener } from "./bus.ts";
 
 const RETRY_MS = 100;
+const PING_PERIOD_MS = 10_000;
+const LOCAL_PING_PERIOD_MS = 120_000;
 /** The default limit of nats-server, which is assumed until the server states its own. */
 const DEFAULT_MAX_PAYLOAD_BYTES = 2 ** 20;
 
@@ -43,6 +45,8 @@ export class NatsBus implements Bus {
   constructor(
     target: Endpoint | Servers,
     private readonly deps: ComponentDeps,
+    /** Whether the server is across a link that can fail, so that a dead connection would not be closed. */
+    private readonly isRemote = true,
   ) {
     this.servers = asServers(target);
     this.prefix = this.servers.subjectPrefix ?? "";
@@ -93,7 +97,7 @@ export class NatsBus implements Bus {
           maxReconnectAttempts: -1,
           reconnectTimeWait: RETRY_MS,
           reconnectJitter: RETRY_MS,
-          pingInterval: 10_000,
+          pingInterval: this.isRemote ? PING_PERIOD_MS : LOCAL_PING_PERIOD_MS,
         });
         if (this.closed) return await connection.close();
         this.connection = connection;

@@ -17,7 +17,10 @@ export async function listenHttps(
   handlers: HttpHandlers,
 ): Promise<void> {
   // No client is asked for a certificate. Without `ca`, Node would spend 40 ms on parsing the public roots.
-  const server = createServer({ cert: serving.certificatePem, key: serving.keyPem, ca: [] }, handlers.request);
+  const server = createServer(
+    { cert: serving.certificatePem, key: serving.keyPem, ca: [] },
+    handlers.request,
+  );
   server.on("upgrade", handlers.upgrade);
   // Closing an idle connection races with the client's next request, and it will not repeat a write.
   server.keepAliveTimeout = 0;

@@ -1,9 +1,8 @@
 import { chunksWithin, groupBy } from "#base/collections";
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
-import { asRoutine, realSeconds } from "#base/time";
 import { deltaBetween } from "#kube/json-delta";
-import { pods } from "#kube/resources";
+import { leases, pods } from "#kube/resources";
 import { FeedBookmark, FeedMessage, type ChangeInit } from "#proto/api";
 import { BOOKMARK_SUBJECT, feedSubject } from "#protocol/names/subjects";
 import type { Bus } from "#transport/bus";
@@ -11,9 +10,9 @@ import { encode } from "#transport/rpc";
 import { nodeOf, type StoredChange } from "../storage/collection.ts";
 import type { Entry } from "../storage/entry.ts";
 import type { ChangeBatch, WatchCache } from "../storage/watch-cache.ts";
+import { BookmarkSchedule } from "./bookmark-schedule.ts";
 import { sizeOf, toChange } from "./changes.ts";
 
-const BOOKMARK_PERIOD = realSeconds(1);
 /** The space that a message needs besides its changes. */
 const ENVELOPE_BYTES = 1024;
 /**
@@ -46,6 +45,7 @@ function withDeltas(message: readonly Outgoing[]): ChangeInit[] {
 export class Feed {
   readonly incarnation: string;
   private readonly firstRevision: number;
+  private readonly bookmarks: BookmarkSchedule;
   private readonly lastRevisions: Record<string, number> = {};
   /** The subjects of the feeds that an informer has asked this incarnation for. */
   private readonly followed = new Set<string>();
@@ -60,7 +60,7 @@ export class Feed {
     this.incarnation = deps.random.uuid();
     this.firstRevision = cache.revision;
     cache.onBatch((batch) => this.publishBatch(batch));
-    this.awaitBookmark();
+    this.bookmarks = new BookmarkSchedule(deps.clock, (isIdle) => this.publishBookmark(isIdle));
   }
 
   /**
@@ -77,6 +77,7 @@ export class Feed {
       const subject = feedSubject(resourceId);
       if (this.followed.has(subject)) this.publishChanges(subject, changes);
       else this.announce(subject);
+      if (resourceId !== leases.id) this.bookmarks.noteChange();
       if (resourceId === pods.id) this.publishToNodes(changes);
     }
   }
@@ -117,16 +118,9 @@ export class Feed {
     this.publish(subject, encode(FeedMessage, { incarnation: this.incarnation }));
   }
 
-  private awaitBookmark(): void {
-    const { clock } = this.deps;
-    const wait = clock.now().untilAlignedTick(BOOKMARK_PERIOD);
-    clock.after(asRoutine("heartbeat", BOOKMARK_PERIOD, wait), () => this.publishBookmark());
-  }
-
-  private publishBookmark(): void {
-    this.awaitBookmark();
+  private publishBookmark(isIdle: boolean): void {
     const { incarnation, firstRevision, lastRevisions } = this;
-    const bookmark = { incarnation, firstRevision, lastRevisions, revision: this.cache.revision };
+    const bookmark = { incarnation, firstRevision, lastRevisions, revision: this.cache.revision, isIdle };
     this.publish(BOOKMARK_SUBJECT, encode(FeedBookmark, bookmark));
   }
 
