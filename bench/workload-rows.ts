@@ -1,6 +1,7 @@
 // Real pods under probes, load and a rollout, by kubedrill's own measures.
 import { setTimeout as pause } from "node:timers/promises";
 import { deployments, pods, services } from "#kube/resources";
+import { MAX_RATE_PER_SECOND } from "#load/limits";
 import { samplesNamed } from "#telemetry/exposition";
 import { findProgram } from "#toolbox/programs";
 import {
@@ -15,7 +16,7 @@ import { bucketOfPercentile } from "./statistics.ts";
 
 const PROBING_SECONDS = 60;
 const LOAD_SECONDS = 10;
-const TARGET_RATE = 5000;
+const TARGET_RATE = 10_000;
 const MAX_LATE_SHARE = 0.02;
 const WRK = findProgram("wrk");
 
@@ -32,14 +33,15 @@ export async function metricsPage({ access }: MeasuredCluster): Promise<string> 
 async function offer(
   { access }: MeasuredCluster,
   rate: number,
-): Promise<{ failed: number; lateShare: number }> {
+): Promise<{ failed: number; lateShare: number; maxLatenessMs: number }> {
   const flags = ["--rate", String(rate), "--duration", `${LOAD_SECONDS}s`, "--keep-alive", "-o", "json"];
-  const { sent, failed, seconds } = JSON.parse(await access.kubedrill("load", "svc/web", ...flags)) as {
+  const { sent, failed, maxLatenessMs, seconds } = JSON.parse(await access.kubedrill("load", "svc/web", ...flags)) as {
     sent: number;
     failed: number;
+    maxLatenessMs: number;
     seconds: { late: number }[];
   };
-  return { failed, lateShare: seconds.reduce((sum, { late }) => sum + late, 0) / sent };
+  return { failed, maxLatenessMs, lateShare: seconds.reduce((sum, { late }) => sum + late, 0) / sent };
 }
 
 /** From a pod, so that its requests take the same way as those of `load`. */
@@ -82,7 +84,7 @@ export const WORKLOAD_ROWS: Record<string, Row> = {
   },
   load: {
     title: `\`load --keep-alive\` on one stand-in, from ${sized(TARGET_RATE)} requests a second up`,
-    target: `${TARGET_RATE} a second on schedule`,
+    target: `${TARGET_RATE} a second on schedule from the first second, or half of wrk's rate if that is less`,
     cluster: {
       images: WRK
         ? [{ match: "wrk", command: [WRK, "-t1", "-c32", `-d${LOAD_SECONDS}s`, "http://web/"] }]
@@ -95,14 +97,17 @@ export const WORKLOAD_ROWS: Record<string, Row> = {
       await cluster.deployAndWait("web", 1, { ...STAND_IN, readinessProbe: httpProbe("/ready") });
       // Routes follow endpoints within a second.
       await pause(1500);
+      // Neither the load generator nor the stand-in has had a request yet.
       const first = await offer(cluster, sized(TARGET_RATE));
       let [ceiling, rate, last] = [0, sized(TARGET_RATE), first];
       for (let step = 0; step < 10 && last.failed === 0 && last.lateShare <= MAX_LATE_SHARE; step++) {
         [ceiling, rate] = [rate, Math.round(rate * 1.25)];
+        if (rate > MAX_RATE_PER_SECOND) break;
         last = await offer(cluster, rate);
       }
       return {
         "late at the first rate (%)": [100 * first.lateShare],
+        "furthest behind at the first rate (ms)": [first.maxLatenessMs],
         "failed at the first rate": [first.failed],
         "highest rate kept (requests/s)": [ceiling],
         ...(await wrkRate(cluster)),

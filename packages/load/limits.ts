@@ -3,6 +3,8 @@ export const MAX_MODELLED_RATE_PER_SECOND = 10_000_000;
 export const MAX_MODELLED_SECONDS = 30 * 86_400;
 
 export const MAX_RUNNING_LOADS = 256;
+/** The requests a second that loads may add up to in one generator. With a connection for each, they take over half a core. */
+export const MAX_SHARED_RATE = 2000;
 export const MAX_RATE_PER_SECOND = 50_000;
 export const MAX_DURATION_SECONDS = 86_400;
 /**

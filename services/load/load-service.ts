@@ -2,6 +2,8 @@ import type { Clock } from "#base/clock";
 import { splitKey } from "#kube/meta";
 import { checkPlan, checkRate } from "#load/engine/check-plan";
 import { startLoad, type StartedLoad } from "#load/engine/start-load";
+import { warmUp } from "#load/engine/warm-up";
+import { MAX_SHARED_RATE } from "#load/limits";
 import type { LoadService } from "#proto/load";
 import { CLUSTER_DOMAIN } from "#protocol/names/network";
 import type { Handlers } from "#transport/rpc-server";
@@ -30,7 +32,10 @@ export function loadHandlers(openDialer: OpenDialer, clock: Clock): Handlers<typ
         : await openDialer(plan.service, plan.port);
       const { namespace, name } = splitKey(plan.service);
       const authority = route?.host ?? `${name}.${namespace}.svc.${CLUSTER_DOMAIN}:${dialer.port}`;
+      const isFast = plan.schedule.points.some(({ ratePerSecond }) => ratePerSecond > MAX_SHARED_RATE);
       try {
+        // A warm-up would delay any other run.
+        if (isFast && plan.protocol === "http" && loadsById.size === 0) await warmUp(plan.keepAlive, clock);
         const load = await startLoad(
           plan,
           { dialer, authority },

@@ -11,6 +11,11 @@ import { itemAt, MAX_UNROUTED, type Sender, type SenderSettings } from "./sender
 
 /** A connection is not reused this close to the server's idle limit. */
 const IDLE_MARGIN_MS = 1000;
+/**
+ * A new connection costs several times as much as a request on a kept one. So between every few, the replies that have
+ * come are read, which frees their connections. Otherwise a moment's lag would keep itself going.
+ */
+const MAX_KEPT_DIALS_PER_TURN = 4;
 
 interface EncodedRequest {
   readonly bytes: Buffer;
@@ -43,6 +48,7 @@ export class HttpSender implements Sender {
   private readonly unrouted = new Set<Connection>();
   /** The idle connections. They are taken in turn, which keeps all of them, and so all their pods, in use. */
   private readonly idle = new Set<Connection>();
+  private keptDialsThisTurn = 0;
 
   constructor(
     private readonly target: SenderSettings,
@@ -83,7 +89,7 @@ export class HttpSender implements Sender {
   private dispatch(): void {
     for (const exchange of this.waiting) {
       const idle = this.takeIdle();
-      if (!idle && this.unrouted.size >= MAX_UNROUTED) return;
+      if (!idle && !this.mayDial) return;
       this.waiting.delete(exchange);
       exchange.connection = idle ?? this.dial();
       exchange.connection.exchange = exchange;
@@ -91,6 +97,18 @@ export class HttpSender implements Sender {
       if (!this.target.dialer.routesEachRequest) this.markRouted(exchange);
       idle.socket.write(exchange.request);
     }
+  }
+
+  private get mayDial(): boolean {
+    return this.unrouted.size < MAX_UNROUTED && this.keptDialsThisTurn < MAX_KEPT_DIALS_PER_TURN;
+  }
+
+  private countKeptDial(): void {
+    if (this.keptDialsThisTurn++ > 0) return;
+    this.clock.nextTurn(() => {
+      this.keptDialsThisTurn = 0;
+      this.dispatch();
+    });
   }
 
   private takeIdle(): Connection | undefined {
@@ -103,6 +121,7 @@ export class HttpSender implements Sender {
   }
 
   private dial(): Connection {
+    if (this.target.keepAlive) this.countKeptDial();
     const socket = this.target.dialer.dial({
       routed: (pod) => {
         connection.pod = pod;

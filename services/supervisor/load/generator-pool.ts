@@ -1,9 +1,8 @@
 import type { Clock, Timer } from "#base/clock";
 import { sum } from "#base/collections";
 import { realSeconds } from "#base/time";
+import { MAX_SHARED_RATE } from "#load/limits";
 
-/** The requests a second that runs may add up to in one process. With a connection for each, they fill about half a core. */
-const MAX_SHARED_RATE = 2000;
 const MAX_GENERATORS = 8;
 /** How long a generator without runs is kept, with its code compiled, for the next. */
 const IDLE_TIMEOUT = realSeconds(30);
