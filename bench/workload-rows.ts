@@ -35,7 +35,9 @@ async function offer(
   rate: number,
 ): Promise<{ failed: number; lateShare: number; maxLatenessMs: number }> {
   const flags = ["--rate", String(rate), "--duration", `${LOAD_SECONDS}s`, "--keep-alive", "-o", "json"];
-  const { sent, failed, maxLatenessMs, seconds } = JSON.parse(await access.kubedrill("load", "svc/web", ...flags)) as {
+  const { sent, failed, maxLatenessMs, seconds } = JSON.parse(
+    await access.kubedrill("load", "svc/web", ...flags),
+  ) as {
     sent: number;
     failed: number;
     maxLatenessMs: number;

@@ -42,3 +42,24 @@ test("a busy host does not excuse the requests that exiting pods refuse", async 
   expect(code, stdout).toBe(1);
   expect(stdout).toContain("lifecycle.preStop");
 });
+
+test("a host with no CPU free does not excuse a pod that only waits for its own timer", async () => {
+  const { code, stdout } = await runBeside(2, {
+    cluster: { nodes: 1, images: [{ match: "*", standIn: { startup: "22s" } }] },
+    waitForReady: false,
+    manifests: [deployment("web", { replicas: 1 })],
+    steps: [{ wait: { ready: "deploy/web", timeout: "15s" } }],
+    expect: [{ restarts: 0 }],
+  });
+  expect(code, stdout).toBe(1);
+});
+
+test("a queue that only the host made grow fails no bound on latency", async () => {
+  const { code, stdout } = await runBeside(6, {
+    cluster: { nodes: 1, images: [{ match: "*", standIn: { cpuPerRequest: "10ms" } }] },
+    manifests: [deployment("web", { replicas: 1 }), service("web")],
+    steps: [{ load: { target: "svc/web", rate: 60, duration: "6s", timeout: "30s" } }],
+    expect: [{ latency: "500ms" }],
+  });
+  expect([0, 3], stdout).toContain(code);
+});
