@@ -46,7 +46,8 @@ export const clusterScript = ({ hasKernelRules }: Capabilities): string =>
     // Rules see what is routed, and nothing more where br_netfilter happens to be loaded.
     setIfPresent("bridge/bridge-nf-call-iptables", 0),
     // A client that binds its source address cannot share a port with a closed connection, and would run out of them.
-    setIfPresent("ipv4/tcp_max_tw_buckets", 8192),
+    // The kernel prefers a quarter of the ports, about 7,000, and searches all of those for each bind once they are taken.
+    setIfPresent("ipv4/tcp_max_tw_buckets", 2048),
     batch([
       "link set lo up",
       `link add ${BRIDGE} address ${macOf(0)} type bridge`,
