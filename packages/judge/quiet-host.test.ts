@@ -70,6 +70,11 @@ describe("failed requests", () => {
       { pods: [exits], loads: failing(10, "refused", { late: 30 }) },
     ],
     [
+      "that left late, and timed out at a pod that was ready only by then",
+      "inconclusive",
+      { pods: [pod("a", { 9: "starting", 20: "ready" })], loads: failing(10, "timeout", { late: 100 }) },
+    ],
+    [
       "at a pod that outlasted the routes of a quiet host",
       "inconclusive",
       { pods: [lingers], loads: failing(12, "refused"), host: busy(10, 12) },

@@ -265,6 +265,8 @@ class QuietHost {
     if (hasLeft && this.routesWereLate({ fromMs: left.atMs, toMs: atMs })) return true;
     if (isWrongAnswer(cause)) return this.wasDelayed(pod, inFlight);
     if (cause === "timeout") {
+      // A request that left late may have gone to a pod that was not yet ready when the request was due.
+      if (!ready && wasMostlyLate) return true;
       // The delay that keeps a request waiting may also make its pod fail a probe before the request times out.
       const couldServe = hasLeft
         ? left.state === "terminating" || this.isInHostFailure(pod, left.atMs)

@@ -109,7 +109,8 @@ function failureKindOf(
   const aroundFailure = { fromMs: atMs - routingLagMs(timeline) - SLACK_MS, toMs: atMs + 2 * SLACK_MS };
   if ((cause === "timeout" ? goneMs : terminatingMs) <= atMs + SLACK_MS) {
     // No hook or grace period helps a container that had already ended, or that ran out of memory.
-    const exits = pod.containers.flatMap((container) => during(container.exits, aroundFailure));
+    // The exit of a terminating pod's container is reported only when the pod has ended.
+    const exits = pod.containers.flatMap(({ exits }) => during(exits, { ...aroundFailure, toMs: Infinity }));
     if (
       inForce(pod.states, terminatingMs - 1)?.state === "backing-off" ||
       exits.some(({ reason }) => reason === "OOMKilled")
@@ -119,7 +120,10 @@ function failureKindOf(
     const others = podsOfWorkload(timeline, { id: pod.workload ?? pod.id });
     return availableAt(timeline, others, atMs + SLACK_MS).length > 0 ? "terminating" : "down";
   }
-  if (pod.containers.some(({ exits, runsOnce }) => !runsOnce && during(exits, aroundFailure).length > 0))
+  // An exit does not explain what fails once the pod counts as ready again.
+  const readyMs = pod.states.findLast((each) => each.state === "ready" && each.atMs <= atMs)?.atMs ?? 0;
+  const sinceReady = { ...aroundFailure, fromMs: Math.max(aroundFailure.fromMs, readyMs + 1) };
+  if (pod.containers.some(({ exits, runsOnce }) => !runsOnce && during(exits, sinceReady).length > 0))
     return "down";
   if (availableAt(timeline, [pod], atMs + SLACK_MS).length === 0 && terminatingMs > atMs + SLACK_MS)
     return "down";
