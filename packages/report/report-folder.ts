@@ -13,7 +13,10 @@ import { numbered } from "./wording.ts";
 
 export const PAGE_FILE = "report.html";
 
+type GateResult = Required<Pick<RunResult, "verdict" | "reason">>;
+
 interface WrittenRun extends RunResult {
+  readonly gate?: GateResult;
   readonly files: { readonly record: string; readonly junit: string; readonly page: string };
 }
 
@@ -34,8 +37,8 @@ export class ReportFolder {
     this.index = isUsersFile ? join(path, "kubedrill-index.html") : index;
   }
 
-  /** Writes all of a run's reports, and rewrites the index. */
-  write(record: RunRecord, pageOf = runPage): WrittenRun {
+  /** Writes all of a run's reports, and rewrites the index. `gate` is what decides the exit code, if the run does not. */
+  write(record: RunRecord, pageOf = runPage, gate?: GateResult): WrittenRun {
     const name = folderNameFor(record, this.path, this.names);
     const folder = join(this.path, name);
     const files = {
@@ -47,13 +50,14 @@ export class ReportFolder {
     // The record is written first, as the other files can be made again from it.
     writeFileSync(files.record, JSON.stringify(record));
     const report = reportOf(record);
-    const run = { ...runResultOf(report), files };
+    const run = { ...runResultOf(report), files, gate };
     writeFileSync(files.junit, junitOf(run, numbered([...this.runs, run].map(titleOf)).at(-1)));
     writeFileSync(files.page, pageOf(report, { ...this.assets, indexLink: `../${basename(this.index)}` }));
     this.runs.push(run);
     this.names.push(name);
     const linked = this.runs.map((each, at) => ({
       ...each,
+      ...each.gate,
       link: `${encodeURI(this.names[at] ?? "")}/${PAGE_FILE}`,
     }));
     writeFileSync(this.index, indexPage(linked, this.assets));

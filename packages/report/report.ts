@@ -40,7 +40,11 @@ export const reportOf = (record: RunRecord): Report => ({
 });
 
 /** A report without its timeline, which is nearly all of its size. */
-export type RunResult = Omit<RunRecord, "timeline"> & Omit<Report, "record">;
+export type RunResult = Omit<RunRecord, "timeline"> &
+  Omit<Report, "record"> & {
+    /** Why it has its verdict, where its checks do not decide that. */
+    readonly reason?: string;
+  };
 
 export function runResultOf({ record: { timeline, ...record }, ...analyses }: Report): RunResult {
   return { ...record, ...analyses };

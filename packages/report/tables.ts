@@ -29,7 +29,8 @@ interface RunTable<R> {
 }
 
 /** The reason why a run did not pass. */
-function reasonFor({ error, doubts, checks }: RunResult): string {
+function reasonFor({ error, doubts, checks, reason }: RunResult): string {
+  if (reason !== undefined) return error ?? reason;
   const expected = checks.flatMap((check) => (check.outcome === "fail" ? `expected ${check.expected}` : []));
   const failed = firstFew([...new Set(expected)], MAX_REASONS);
   return error ?? doubts[0] ?? (failed.join("; ") || (checks.find(({ doubt }) => doubt)?.doubt ?? ""));

@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import { drillFolder } from "#drill/file/drill-folder.fixtures";
 import { readForCheck } from "#drill/manifests/manifests";
@@ -6,6 +8,7 @@ import { Redactor } from "#record/redaction/redactor";
 import { junitOf } from "#report/junit";
 import { aRecord } from "#report/record.fixtures";
 import { reportOf, runResultOf } from "#report/report";
+import { ReportFolder } from "#report/report-folder";
 import { WEAK_APP } from "../../../test/charts/shop.ts";
 import { gateOf } from "../gate/gate.ts";
 import { gateSections } from "../gate/wording.ts";
@@ -122,4 +125,12 @@ test("the summary fits a comment, and a patch cannot leave its fence", () => {
   const long = summary(many, "+ a line\n".repeat(10_000));
   expect(long.length).toBeLessThan(65_536);
   expect(long).toMatch(/^## kubedrill check: FAIL\n.*The rest is in report.html.\n$/s);
+});
+
+test("the index shows the gate's verdict, where that decides", () => {
+  const folder = new ReportFolder(dirname(write("any.txt", "")), { script: "", style: "" });
+  folder.write(aRecord({ verdict: "fail" }), () => "", { verdict: "pass", reason: "nothing got worse" });
+  const index = readFileSync(folder.index, "utf8");
+  expect(index).toContain("1 run: 1 passed");
+  expect(index).toContain("nothing got worse");
 });

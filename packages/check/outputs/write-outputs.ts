@@ -60,8 +60,10 @@ export function writeOutputs(result: CheckResult, out: string): string {
     isGated && section(`Gate: ${gate.verdict}. This decides the exit code.`, list([gateTally(gate)])),
     sections.map(({ title, lines }) => section(title, list(lines))),
   ];
-  const run = new ReportFolder(out).write(record, (report, assets) =>
-    scorecardPage(scorecard, report, assets, lead),
+  const run = new ReportFolder(out).write(
+    record,
+    (report, assets) => scorecardPage(scorecard, report, assets, lead),
+    isGated ? { verdict: gate.verdict, reason: `The gate decides: ${gateTally(gate)}` } : undefined,
   );
   const { page, junit } = run.files;
   if (isGated) writeFileSync(junit, junitOf(run, undefined, junitGateOf(gate, result.cellsOfChecks)));
