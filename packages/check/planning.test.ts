@@ -3,8 +3,8 @@ import { aRecordedPod, aTimeline } from "#record/timeline.fixtures";
 import { planRoutes } from "./analysis/routes.ts";
 import { aWorkloadSubject, aService, aWorkload } from "./check.fixtures.ts";
 import { parsePathFlag } from "./model/path-flag.ts";
-import { batchesOf, nextRound, rolloutDelaysMs } from "./runner/grouping.ts";
-import { isOutOfTime } from "./runner/settling.ts";
+import { batchesOf, isPassive, nextRound } from "./runner/grouping.ts";
+import { isOutOfTime, whyNotAtRest } from "./runner/settling.ts";
 
 describe("where load goes", () => {
   function plan(ports, { container, spec, flag, all } = {}) {
@@ -164,16 +164,17 @@ describe("which go together", () => {
     expect(batchesOf(timeline, subjects, 8).map(names)).toEqual(["a,b", "calls", "far"]);
   });
 
-  test("not a real program and its namespace, two that share a Service, or too many", () => {
+  test("not a real program and its namespace, two that share a Service, or too many whose requests cost", () => {
     const [a, b] = subjects;
     const real = aTimeline({ pods: [container("a", "n1", { program: "own" }), container("b", "n2")] });
     const twin = aWorkloadSubject({ name: "b", services: a.workload.services });
     for (const batches of [
       batchesOf(real, [a, b], 8),
       batchesOf(timeline, [a, twin], 8),
-      batchesOf(timeline, [a, b], 1),
+      batchesOf(real, [a, { ...b, id: a.id, namespace: "other" }], 1),
     ])
       expect(batches.map(names)).toEqual(["a", "b"]);
+    expect(batchesOf(timeline, [a, b], 1).map(names)).toEqual(["a,b"]);
     expect(batchesOf(real, [a, { ...b, namespace: "other" }], 8).map(names)).toEqual(["a,b"]);
   });
 
@@ -238,8 +239,38 @@ describe("how long a workload is waited for", () => {
   });
 });
 
-test("a rollout begins once the cores have had time for the pods of those before it", () => {
-  expect(rolloutDelaysMs([3, 1, 4, 50], 2)).toEqual([0, 3000, 4000, 8000]);
-  expect(rolloutDelaysMs([3, 1, 4, 50], 8)).toEqual([0, 750, 1000, 2000]);
-  expect(rolloutDelaysMs([50], 1)).toEqual([0]);
+describe("when pods are at rest", () => {
+  const LEAVING = { 0: "ready", 10: "terminating" };
+  const BACK = { 0: "ready", 5: "unready", 10: "ready" };
+  const passive = { isPassive: true };
+  test.each([
+    ["not while one terminates", LEAVING, 20, {}, false],
+    ["nor while routes may lead to a passive one", LEAVING, 11, passive, false],
+    ["but once they cannot", LEAVING, 11.3, passive, true],
+    ["even if it has just ended", { ...LEAVING, 15: "gone" }, 15, passive, true],
+    ["which another's siblings might notice", { ...LEAVING, 15: "gone" }, 15, {}, false],
+    ["not while a new one may lack routes", BACK, 10.5, passive, false],
+    ["unless the caller waits for those", BACK, 10.5, { ...passive, ignoresNewRoutes: true }, true],
+    [
+      "and no old route is left",
+      { 0: "ready", 9.9: "starting", 10: "ready" },
+      10.5,
+      { ...passive, ignoresNewRoutes: true },
+      false,
+    ],
+    ["and it cannot crash just then", BACK, 10.5, { ignoresNewRoutes: true }, false],
+  ])("%s", (_, states, second, options, wanted) => {
+    const pods = [container("web", "n1", {}, states)];
+    expect(whyNotAtRest(aTimeline({ pods }), pods, second * 1000, options) === undefined).toBe(wanted);
+  });
+
+  test.each([
+    [{ profile: { startup: "1s", latency: "2s" } }, true],
+    [{ profile: { onSigterm: "ignore" } }, false],
+    [{ profile: { leak: "1Mi" } }, false],
+    [{ profile: { requestNeeds: "db" } }, false],
+    [{ program: "own" }, false],
+  ])("a workload that runs %j is passive: %s", (program, wanted) => {
+    expect(isPassive(aTimeline({ pods: [container("web", "n1", program)] }), aWorkload())).toBe(wanted);
+  });
 });

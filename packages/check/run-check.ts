@@ -50,6 +50,7 @@ export async function runCheck(plan: CheckPlan, deps: CheckRunDeps): Promise<Sco
     lineOf: phaseLine,
     script: (session) => set.run(session),
     awaitHook: (hook, session) => set.awaitHook(hook, session),
+    adaptManifests: (manifests, session) => set.adaptManifests(manifests, session),
   });
   const warnings = [...plan.warnings, ...unscored.warnings];
   return redactReport(score({ ...unscored, warnings }, set), redactor);

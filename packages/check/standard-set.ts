@@ -8,9 +8,10 @@ import { servicesCalledBy } from "#judge/dependencies";
 import * as resources from "#kube/resources";
 import { capabilitiesOf, parseIsolation } from "#protocol/settings/isolation";
 import { idOf } from "#record/record";
+import { isPlainStandIn } from "./analysis/environment.ts";
 import { DISRUPTIONS } from "./disruptions/disruptions.ts";
 import type { CheckPlan } from "./model/check-plan.ts";
-import { routeOf, SCENARIOS, scenarioWords, subjectOf } from "./model/scenario-run.ts";
+import { SCENARIOS, scenarioWords, subjectOf } from "./model/scenario-run.ts";
 import type {
   Assertion,
   WorkloadSubject,
@@ -19,9 +20,17 @@ import type {
   Subject,
   ScenarioRun,
 } from "./model/scenario-run.ts";
-import { batchesOf, batchSizeAt } from "./runner/grouping.ts";
+import { READINESS_DELAY_NOTE, withoutReadinessDelays } from "./readiness-delay.ts";
+import { batchesOf, batchSizeAt, isPassive, withoutInitContainers } from "./runner/grouping.ts";
 import { ScenarioRunner } from "./runner/scenario-runner.ts";
-import { isSettled, unexpectedExitCountOf, removeIfStartingOrCrashing, settle } from "./runner/settling.ts";
+import {
+  isSettled,
+  unexpectedExitCountOf,
+  removeIfStartingOrCrashing,
+  settle,
+  untilNewPodsAreRouted,
+} from "./runner/settling.ts";
+import { runInWaves } from "./disruptions/waves.ts";
 import { proveCommandCanFail } from "./start/first-command.ts";
 import { judgeHook } from "./start/hooks.ts";
 import { runsToCompletion } from "./start/jobs.ts";
@@ -42,6 +51,8 @@ export class StandardSet {
   private others: readonly Subject[] = [];
   private omitted = new Map<string, Omission>();
 
+  /** The ids of the workloads that were applied without their readiness probes' initial delays. */
+  private undelayed: readonly string[] = [];
   private runner?: ScenarioRunner;
 
   constructor(readonly plan: CheckPlan) {}
@@ -54,6 +65,16 @@ export class StandardSet {
   /** The rows of the scorecard. */
   get subjects(): Subject[] {
     return [...this.workloadSubjects, ...this.hooks, ...this.others];
+  }
+
+  /** Leaves out waits that cost real time on this machine, and could decide nothing. */
+  adaptManifests(manifests: readonly Manifest[], { context }: DrillSession): readonly Manifest[] {
+    const { plan } = this;
+    if (context.sharedCpuCount === undefined || plan.commands.size > 0) return manifests;
+    const { imageStore } = context;
+    const adapted = withoutReadinessDelays(manifests, (image) => isPlainStandIn({ plan, imageStore }, image));
+    this.undelayed = adapted.flatMap((each) => (manifests.includes(each) ? [] : each.id));
+    return adapted;
   }
 
   /** Judges a Helm hook while the manifests are installed. Gives whether it succeeded. */
@@ -97,28 +118,32 @@ export class StandardSet {
     });
     this.omitted = start.omitted;
     this.others = start.others;
+    for (const id of this.undelayed) start.addNote(id, READINESS_DELAY_NOTE);
     await start.run();
 
     const disrupted = this.remaining(this.workloadSubjects).filter(({ kind }) =>
       WORKLOAD_KINDS.includes(kind),
     );
-    for (const batch of batchesOf(timeline, disrupted, batchSizeAt(plan.ratePerSecond))) {
-      await Promise.all(
-        this.remaining(batch).map(async (each) => {
-          const route = routeOf(each);
-          if (route) await runner.startLoad(each, route);
-        }),
-      );
-      for (const [scenario, disrupt] of DISRUPTIONS) {
-        if (scenario === "pod-kill") await this.recover(runner, "start");
-        if (!plan.scenarios.includes(scenario)) continue;
-        for (const subject of batch) await this.omitIfUnstable(runner, subject, start.steadyMs);
-        const remaining = this.remaining(batch);
-        if (remaining.length > 0)
-          await disrupt(runner, remaining, (givenUp) => this.recover(runner, scenario, givenUp));
+    // A connection that is kept alive may outlast the route by which it was made.
+    for (const { id, workload, traffic } of disrupted)
+      if (!runner.context.realNodes && isPassive(timeline, workload) && !runner.keepsConnections(traffic))
+        runner.passive.add(id);
+    for (const subjects of batchesOf(
+      withoutInitContainers(timeline),
+      disrupted,
+      batchSizeAt(plan.ratePerSecond),
+    )) {
+      await this.recover(runner, "start");
+      for (const disruption of DISRUPTIONS.filter(({ scenario }) => plan.scenarios.includes(scenario))) {
+        for (const subject of subjects) await this.omitIfUnstable(runner, subject, start.steadyMs);
+        await runInWaves(runner, disruption, {
+          subjects,
+          remaining: (some) => this.remaining(some),
+          recover: (givenUp) => this.recover(runner, disruption.scenario, givenUp),
+        });
       }
-      await runner.stopLoad();
     }
+    await runner.stopLoadsExcept([]);
     for (const subject of this.workloadSubjects) await proveCommandCanFail(runner, subject);
     for (const subject of this.workloadSubjects) {
       const isOpen = (scenario: Scenario): boolean =>
@@ -190,7 +215,7 @@ export class StandardSet {
         if (givenUp.some(({ id }) => id === workload.id)) {
           if (await isSettled(runner, workload)) return;
         } else {
-          const failure = await settle(runner, workload);
+          const failure = await settle(runner, workload, { ignoresNewRoutes: true });
           if (!failure) return;
           failures.set(workload.id, failure);
         }
@@ -199,6 +224,7 @@ export class StandardSet {
         });
       }),
     );
+    await untilNewPodsAreRouted(runner);
     return failures;
   }
 }

@@ -20,8 +20,9 @@ export async function narratedRun(
     write,
     script,
     awaitHook,
+    adaptManifests,
     lineOf = stepLine,
-  }: Pick<RunOptions, "driver" | "signal" | "script" | "awaitHook"> & {
+  }: Pick<RunOptions, "driver" | "signal" | "script" | "awaitHook" | "adaptManifests"> & {
     readonly output: Output;
     readonly write: (line: string) => void;
     /** Formats a step's line, or gives undefined for a step that gets none. */
@@ -42,6 +43,7 @@ export async function narratedRun(
       signal,
       script,
       awaitHook,
+      adaptManifests,
       remark: (text) => remark(redactor.redact(text, "sentence")),
       showProgress: showProgress && ((text) => showProgress(redactor.redact(text, "sentence"))),
       onStart(_cluster, timeline) {

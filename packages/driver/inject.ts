@@ -2,7 +2,7 @@ import { messageOf, UserError } from "#base/errors";
 import { isTerminating } from "#kube/meta";
 import { containerStatusesOf } from "#kube/pods";
 import { daemonSets, deployments, pods, statefulSets, type Resource } from "#kube/resources";
-import { matchesSelector } from "#kube/selectors";
+import { formatSelector } from "#kube/selectors";
 import type { DaemonSet, Deployment, Pod, StatefulSet } from "#kube/types";
 import type { Injection } from "#protocol/messages/faults";
 import type { ClusterControl } from "./cluster-control.ts";
@@ -32,9 +32,8 @@ async function podsOf({ namespace, target }: InjectRequest, api: KubeApi): Promi
   if (!resource)
     throw new UserError(`${JSON.stringify(target)} must be pod/NAME, deploy/NAME, sts/NAME or ds/NAME`);
   const { spec } = await api.get(resource, { namespace, name });
-  return (await api.list(pods, namespace)).filter(
-    (pod) => !isTerminating(pod) && matchesSelector(spec.selector, pod.metadata.labels),
-  );
+  const query = { labelSelector: formatSelector(spec.selector) };
+  return (await api.listing(pods, namespace, undefined, query)).items.filter((pod) => !isTerminating(pod));
 }
 
 /**

@@ -28,8 +28,8 @@ export interface DrainOptions {
   readonly retryPeriod: Duration;
   /** The longest wait for a pod's eviction to be granted. */
   readonly evictionLimit: Duration;
-  /** The longest wait for an evicted pod to terminate. */
-  readonly terminationLimit: Duration;
+  /** The longest wait for an evicted pod to terminate. With none, there is no wait. */
+  readonly terminationLimit?: Duration;
   readonly maxGraceSeconds?: number;
   /** Called the first time that each pod's eviction is refused. */
   readonly onRefusal?: (pod: Pod, reason: string) => void;
@@ -70,7 +70,7 @@ async function evict(pod: Pod, api: DrainApi, clock: Clock, options: DrainOption
     }
   }
   const evictedAt = clock.now();
-  while (!(await isGone())) {
+  while (options.terminationLimit && !(await isGone())) {
     if (clock.now().hasElapsed(options.terminationLimit, { since: evictedAt })) {
       throw new UserError(`pod ${keyOf(pod)} was evicted, and has not ended`);
     }

@@ -1,6 +1,6 @@
 // Groups the variants that share a run of `check`.
 
-/** `check` disrupts this many workloads at once. */
+/** `check` disrupts this many workloads at once, even if their requests cost something. */
 const MAX_DISRUPTED = 8;
 /**
  * Jobs, and workloads that fail at the start, get batches of their own, as a run waits for the slowest of them before

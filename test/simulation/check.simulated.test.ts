@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { planCheck } from "#check/plan-check";
 import { runCheck } from "#check/run-check";
+import { loadTitle } from "#check/scorecard/wording";
 import { drillFolder } from "#drill/file/drill-folder.fixtures";
 import { NameResolver } from "#drill/objects/names";
 import { Redactor } from "#record/redaction/redactor";
@@ -85,4 +86,20 @@ test("check waits only once for a workload that does not recover from the pod ki
   const { record, scorecard } = await check([worker], "pod-kill");
   expect(scorecard.deployments[0].results[1].outcome).toBe("fail");
   expect(record.toMs - record.checks.at(-1).toMs).toBeLessThan(2000);
+});
+
+test("workloads that share a rollout are each judged on their own pods, and wait for no hook's end", async () => {
+  const preStop = (seconds) => ({ lifecycle: { preStop: { sleep: { seconds } } } });
+  const objects = [
+    ...app("sound", 2, {}, preStop(25)),
+    ...app("hasty", 2),
+    ...app("unprobed", 2, { startup: "2s" }, { ...preStop(25), readinessProbe: undefined }),
+  ];
+  const { record, scorecard } = await check(objects, "rollout");
+  expect(scorecard.deployments.map(({ results }) => results[2].advice.map(({ setting }) => setting))).toEqual(
+    [[], ["lifecycle.preStop"], ["readinessProbe"]],
+  );
+  expect(scorecard.deployments[0].results[2].outcome).toBe("pass");
+  expect(record.toMs - record.timeline.phases[1].atMs).toBeLessThan(25_000);
+  expect(loadTitle(scorecard)).not.toContain("spike");
 });

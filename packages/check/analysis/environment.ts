@@ -57,6 +57,15 @@ export function standInSettingsOf(
   };
 }
 
+/** Whether the image runs as a stand-in to which the cluster file gives no profile. */
+export function isPlainStandIn(
+  { plan, imageStore }: Pick<Environment, "plan" | "imageStore">,
+  image: string,
+): boolean {
+  const resolution = resolveImage(image, { ...configOf("", plan.cluster, "none"), imageStore });
+  return resolution.type === "stand-in" && Object.keys(resolution.settings).length === 0;
+}
+
 export const hasStandIn = (environment: Environment, { podSpec }: Workload): boolean =>
   allContainers(podSpec).some((container) => standInSettingsOf(environment, container));
 

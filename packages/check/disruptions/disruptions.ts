@@ -1,28 +1,17 @@
-// The scenarios that disrupt. Each takes workloads that are at rest under load, and records a result for each of them.
-import { realMs } from "#base/time";
+// The scenarios that disrupt. Each takes a wave of workloads that are at rest, and gives a result for each of them.
 import { falseIfRefused, waitUntil } from "#drill/run/waiting";
 import { podsOfWorkload, specOf } from "#judge/advice/workloads";
 import { secondsOf } from "#judge/request-measures";
 import { routingLagMs, usualStaleRouteMs } from "#judge/routes";
 import type { StatefulSet } from "#kube/types";
 import { during, stateNow, type Timeline, type Window } from "#record/record";
-import {
-  routeOf,
-  type Assertion,
-  type WorkloadSubject,
-  type Scenario,
-  type ScenarioRun,
-} from "../model/scenario-run.ts";
+import type { Assertion, Omission, WorkloadSubject, ScenarioRun } from "../model/scenario-run.ts";
 import { CommandLoad } from "../runner/command-load.ts";
-import {
-  hasFreeRequests,
-  nextRound,
-  readyPodsOf,
-  rolloutDelaysMs,
-  runsOnlyStandIns,
-} from "../runner/grouping.ts";
+import { hasFreeRequests, nextRound, readyPodsOf, runsOnlyStandIns } from "../runner/grouping.ts";
 import type { ScenarioRunner } from "../runner/scenario-runner.ts";
-import { settle } from "../runner/settling.ts";
+import { isLeavingUnwatched, settle, untilOldPodsAreGone } from "../runner/settling.ts";
+import { brieflyLoaded, inTurns } from "../runner/turns.ts";
+import type { Disruption, Wave } from "./disruption.ts";
 import { evictFrom } from "./eviction.ts";
 import { spike } from "./spike.ts";
 
@@ -38,17 +27,6 @@ const RETRY_RATE = 200;
 const DELETED_NOTE =
   "A pod was deleted with a grace period of 1s, as the API cannot kill a container. A restart in place was not tried.";
 
-/**
- * Waits until every workload is fully available again, and gives the failures by workload id. `givenUp` are those that
- * have had their time already, and get no more.
- */
-export type Recover = (givenUp?: readonly WorkloadSubject[]) => Promise<ReadonlyMap<string, Assertion>>;
-export type Disruption = (
-  runner: ScenarioRunner,
-  subjects: readonly WorkloadSubject[],
-  recover: Recover,
-) => Promise<void>;
-
 const namesOf = (subjects: readonly WorkloadSubject[]): string =>
   subjects.map(({ target }) => target).join(", ");
 const routedByMs = (runner: ScenarioRunner): number =>
@@ -57,21 +35,37 @@ const routedByMs = (runner: ScenarioRunner): number =>
 const orPassed = (assertion: Assertion | undefined, expected: string): Assertion =>
   assertion ?? { expected, observed: "it did", holds: true };
 
-const podKill: Disruption = async (runner, subjects, recover) => {
-  const fromMs = await runner.beginPhase(`pod kill: ${namesOf(subjects)}`);
+/** The target whose pod is killed. A pod that has been restarted would first sit out a back-off, so another is taken. */
+function victimOf({ context: { timeline, names } }: ScenarioRunner, subject: WorkloadSubject): string {
+  const pods = readyPodsOf(timeline, subject);
+  const fresh = pods.filter(({ containers }) =>
+    containers.every(({ restartsAtMs }) => restartsAtMs.length === 0),
+  );
+  return fresh[0] && fresh.length < pods.length ? names.shorten(fresh[0].id) : subject.target;
+}
+
+async function killPods(runner: ScenarioRunner, { subjects, recover }: Wave): Promise<ScenarioRun[]> {
+  const fromMs = await runner.beginPhase(`pod kill: ${namesOf(subjects)}`, subjects);
   const givenUp: WorkloadSubject[] = [];
   const kill = async (subject: WorkloadSubject): Promise<Omit<ScenarioRun, "window">> => {
     const { target, workload } = subject;
     const canCrash = runner.context.capabilities.has("inject");
     const killing = canCrash
-      ? runner.runStep({ type: "inject", target, fault: "crash", injection: { type: "crash" }, count: 1 })
+      ? runner.runStep({
+          type: "inject",
+          target: victimOf(runner, subject),
+          fault: "crash",
+          injection: { type: "crash" },
+          count: 1,
+        })
       : runner.runStep({ type: "delete", target, pods: 1, gracePeriodSeconds: 1 });
     const wasKilled = await killing.then(() => true, falseIfRefused);
     if (!wasKilled) return { scenario: "pod-kill", subject, untested: "it had no running container to kill" };
     const judgedFromMs = routedByMs(runner);
     const commands = new CommandLoad([subject], runner.context, { fromMs: judgedFromMs });
-    const recovery = orPassed(await settle(runner, workload, fromMs), `${target} recovers`);
+    const recovery = orPassed(await settle(runner, workload, { sinceMs: fromMs }), `${target} recovers`);
     if (!recovery.holds) givenUp.push(subject);
+    await runner.sleepUntil(judgedFromMs);
     const assertions = [recovery, ...(await commands.finish())(subject)];
     return {
       scenario: "pod-kill",
@@ -82,21 +76,21 @@ const podKill: Disruption = async (runner, subjects, recover) => {
       notes: canCrash ? [] : [DELETED_NOTE],
     };
   };
-  const scenarioRuns = await Promise.all(subjects.map(kill));
+  const scenarioRuns = await inTurns(runner, subjects, { podCountOf: () => 1, disrupt: kill });
   const toMs = await runner.endPhase(
     Math.max(...scenarioRuns.map(({ judgedFromMs = 0 }) => judgedFromMs)) + 1,
   );
-  for (const scenarioRun of scenarioRuns) runner.record({ ...scenarioRun, window: { fromMs, toMs } });
   await recover(givenUp);
-};
+  return scenarioRuns.map((scenarioRun) => ({ ...scenarioRun, window: { fromMs, toMs } }));
+}
 
 /** Why a restart would replace none of the workload's pods, if that is so. */
-function rolloutSkipReason({ workload }: WorkloadSubject): string | undefined {
+function rolloutOmissionOf({ workload }: WorkloadSubject): Omission | undefined {
   const { updateStrategy } = (workload.object as StatefulSet).spec;
-  if (updateStrategy?.type === "OnDelete") return "its updateStrategy is OnDelete";
+  if (updateStrategy?.type === "OnDelete") return { skipped: "its updateStrategy is OnDelete" };
   const partition = updateStrategy?.rollingUpdate?.partition ?? 0;
   return partition > 0 && partition >= (specOf(workload).replicas ?? 1)
-    ? "its partition holds every pod back"
+    ? { skipped: "its partition holds every pod back" }
     : undefined;
 }
 
@@ -116,52 +110,34 @@ export function exitedEarlyUnnoticed(timeline: Timeline, subject: WorkloadSubjec
 }
 
 /**
- * Raises the rate of the workloads whose rollout is repeated, so that a request is likelier to meet a pod as it exits,
- * and lowers it again after their last round. Only stand-ins whose requests cost nothing get the higher rate.
+ * The rate for a rollout that is repeated, at which a request is likelier to meet a pod as it exits. Only stand-ins whose
+ * requests cost nothing get a higher one.
  */
-async function adjustRates(
-  runner: ScenarioRunner,
-  {
-    tried,
-    next,
-    isFirstRound,
-  }: { tried: readonly WorkloadSubject[]; next: readonly WorkloadSubject[]; isFirstRound: boolean },
-): Promise<void> {
-  const { ratePerSecond } = runner.plan;
-  if (ratePerSecond >= RETRY_RATE) return;
-  const raisedRate = Math.max(ratePerSecond, Math.ceil(RETRY_RATE / Math.sqrt(next.length)));
-  for (const subject of tried.filter(
-    (each) => routeOf(each) && hasFreeRequests(runner.context.timeline, each),
-  )) {
-    const isRepeated = next.includes(subject);
-    const hasRaisedRate = !isFirstRound;
-    if (isRepeated === hasRaisedRate) continue;
-    await runner.stopLoad(subject.target);
-    await runner.startLoad(subject, routeOf(subject) ?? "", isRepeated ? raisedRate : ratePerSecond);
-  }
-}
+const repeatRateOf = ({ context, plan }: ScenarioRunner, subject: WorkloadSubject, count: number): number =>
+  Math.max(
+    plan.ratePerSecond,
+    hasFreeRequests(context.timeline, subject) ? Math.ceil(RETRY_RATE / Math.sqrt(count)) : 0,
+  );
 
-const rollout: Disruption = async (runner, all, recover) => {
-  const { clock, signal, timeline } = runner.context;
-  for (const each of all)
-    if (rolloutSkipReason(each)) runner.recordOmission("rollout", each, { skipped: rolloutSkipReason(each) });
-  let left = all.filter((each) => !rolloutSkipReason(each));
+async function rollOut(runner: ScenarioRunner, { subjects, recover }: Wave): Promise<ScenarioRun[]> {
+  const { timeline } = runner.context;
+  const results = new Map<WorkloadSubject, ScenarioRun>();
   const stalled: WorkloadSubject[] = [];
-  for (let round = 1; left.length > 0; round++) {
-    const fromMs = await runner.beginPhase(`rollout${round > 1 ? " again" : ""}: ${namesOf(left)}`);
-    const podCounts = left.map((each) => readyPodsOf(timeline, each).length);
-    const delaysMs = rolloutDelaysMs(podCounts, runner.context.sharedCpuCount ?? Infinity);
-    const restart = async (
-      { target, workload }: WorkloadSubject,
-      at: number,
-    ): Promise<Assertion | undefined> => {
-      await clock.sleep(realMs(delaysMs[at] ?? 0), signal);
+  let left = subjects;
+  for (let round = 1; left.length > 0 && round <= MAX_ROLLOUTS; round++) {
+    await untilOldPodsAreGone(runner);
+    const fromMs = await runner.beginPhase(`rollout${round > 1 ? " again" : ""}: ${namesOf(left)}`, left);
+    const restart = async ({ target, workload }: WorkloadSubject): Promise<Assertion | undefined> => {
       await runner.runStep({ type: "restart", target });
-      return settle(runner, workload, fromMs);
+      return settle(runner, workload, { sinceMs: fromMs });
     };
     const commands = new CommandLoad(left, runner.context);
     await commands.underWay();
-    const failures = await Promise.all(left.map(restart));
+    const failures = await inTurns(runner, left, {
+      rateOf: (each) => (round > 1 ? repeatRateOf(runner, each, left.length) : undefined),
+      podCountOf: (each) => readyPodsOf(timeline, each).length,
+      disrupt: restart,
+    });
     const ofCommand = await commands.finish();
     const window = { fromMs, toMs: await runner.endPhase() };
     const unnoticed = left.filter(
@@ -172,7 +148,6 @@ const rollout: Disruption = async (runner, all, recover) => {
     );
     for (const [at, subject] of left.entries()) {
       if (failures[at]) stalled.push(subject);
-      if (unnoticed.includes(subject) && round < MAX_ROLLOUTS) continue;
       const untested = unnoticed.includes(subject)
         ? "its pods exit before the routes to them are gone, and no request happened to come just then; raise --rate, or give it a preStop hook"
         : undefined;
@@ -180,47 +155,24 @@ const rollout: Disruption = async (runner, all, recover) => {
         orPassed(failures[at], `the rollout of ${subject.target} completes`),
         ...ofCommand(subject),
       ];
-      runner.record({ scenario: "rollout", subject, window, assertions, untested, isMeasured: true });
+      results.set(subject, { scenario: "rollout", subject, window, assertions, untested, isMeasured: true });
     }
-    const next = round < MAX_ROLLOUTS ? unnoticed : [];
-    await adjustRates(runner, { tried: left, next, isFirstRound: round === 1 });
-    left = next;
+    left = unnoticed;
   }
   for (const { target, kind } of stalled)
     if (kind === "Deployment") await runner.runStep({ type: "undo", target });
   await recover(stalled.filter(({ kind }) => kind !== "Deployment"));
-};
+  return [...results.values()];
+}
 
-/** Disrupts one node after another, until each workload has lost the node that has most of its pods. */
-const byNode =
-  (
-    scenario: Scenario,
-    attempt: "kill" | "cordon",
-    disrupt: (
-      runner: ScenarioRunner,
-      node: string,
-      affected: readonly WorkloadSubject[],
-      recover: Recover,
-    ) => Promise<void>,
-  ): Disruption =>
-  async (runner, subjects, recover) => {
-    const { timeline, control } = runner.context;
-    const obstacle =
-      control.obstacleTo?.({ type: attempt }) ??
-      (timeline.nodes.length < 2
-        ? `the cluster has one node${control.obstacleTo ? "" : "; give it more in the file that -f names"}`
-        : undefined);
-    let left = subjects;
-    while (obstacle === undefined) {
-      const round = nextRound(timeline, left);
-      if (!round) break;
-      const { node, affected } = round;
-      await disrupt(runner, node, affected, recover);
-      left = left.filter((each) => !affected.includes(each));
-    }
-    const untested = obstacle ?? "it had no ready pod";
-    for (const each of left) runner.recordOmission(scenario, each, { untested });
-  };
+/** Why no node can be killed or cordoned, if none can. */
+function nodeOmissionOf({ context }: ScenarioRunner, attempt: "kill" | "cordon"): Omission | undefined {
+  const { timeline, control } = context;
+  const obstacle = control.obstacleTo?.({ type: attempt });
+  if (obstacle !== undefined) return { untested: obstacle };
+  const help = control.obstacleTo ? "" : "; give it more in the file that -f names";
+  return timeline.nodes.length < 2 ? { untested: `the cluster has one node${help}` } : undefined;
+}
 
 /**
  * On an external cluster, a node sends a source port to the dead pod that last left it unanswered for two more minutes.
@@ -232,85 +184,88 @@ async function untilDeadPodsAreForgotten(runner: ScenarioRunner, sinceMs: number
   if (realNodes && mayCall) await runner.endPhase(sinceMs + UNANSWERED_CONNECTION_MS);
 }
 
-const nodeLoss = byNode("node-loss", "kill", async (runner, node, affected, recover) => {
+async function loseNode(runner: ScenarioRunner, { subjects, node, recover }: Wave): Promise<ScenarioRun[]> {
   const { timeline } = runner.context;
-  const fromMs = await runner.beginPhase(`node loss (${node}): ${namesOf(affected)}`);
+  const fromMs = await runner.beginPhase(`node loss (${node}): ${namesOf(subjects)}`, subjects);
+  await Promise.all(subjects.map((each) => runner.load(each)));
   await runner.runStep({ type: "kill", target: `node/${node}` });
-  const isNoticed = (): boolean =>
-    !timeline.pods.some((pod) => pod.node === node && stateNow(pod) === "ready");
-  const wasNoticed = await waitUntil(isNoticed, { limitMs: NOTICE_TIMEOUT_MS, speed: 8 }, runner.context);
+  const wasNoticed = await waitUntil(
+    () => !timeline.pods.some((pod) => pod.node === node && stateNow(pod) === "ready"),
+    { limitMs: NOTICE_TIMEOUT_MS, speed: 8, ignoresPod: (pod) => isLeavingUnwatched(runner, pod) },
+    runner.context,
+  );
   const judgedFromMs = routedByMs(runner);
-  const ofCommand = await new CommandLoad(wasNoticed ? affected : [], runner.context, {
+  const ofCommand = await new CommandLoad(wasNoticed ? subjects : [], runner.context, {
     fromMs: judgedFromMs,
   }).finish();
   const window = { fromMs, toMs: await runner.endPhase(judgedFromMs + 1) };
+  // No request is judged from here on, and the node's pods need the CPU to start again.
+  await Promise.all(brieflyLoaded(runner, subjects).map(({ target }) => runner.stopLoad(target)));
   await runner.runStep({ type: "start", target: `node/${node}` });
   const failures = await recover();
   await untilDeadPodsAreForgotten(runner, judgedFromMs);
   const untested = wasNoticed ? undefined : "the cluster did not notice the node's loss";
-  for (const subject of affected) {
+  return subjects.map((subject) => {
     const assertions = [
       orPassed(failures.get(subject.id), `${subject.target} recovers once the node is back`),
       ...ofCommand(subject),
     ];
-    runner.record({
-      scenario: "node-loss",
-      subject,
-      window,
-      judgedFromMs,
-      node,
-      assertions,
-      untested,
-      isMeasured: wasNoticed,
-    });
-  }
-});
+    const isMeasured = wasNoticed;
+    return { scenario: "node-loss", subject, window, judgedFromMs, node, assertions, untested, isMeasured };
+  });
+}
 
-const drainNodes = byNode("drain", "cordon", async (runner, node, affected, recover) => {
-  const fromMs = await runner.beginPhase(`drain (${node}): ${namesOf(affected)}`);
-  const commands = new CommandLoad(affected, runner.context);
+async function drainNode(
+  runner: ScenarioRunner,
+  { subjects, node = "", recover }: Wave,
+): Promise<ScenarioRun[]> {
+  const { timeline, control } = runner.context;
+  await untilOldPodsAreGone(runner);
+  const fromMs = await runner.beginPhase(`drain (${node}): ${namesOf(subjects)}`, subjects);
+  const commands = new CommandLoad(subjects, runner.context);
   await commands.underWay();
   await runner.runStep({ type: "cordon", target: `node/${node}` });
-  await runner.context.control.note("drain", `node/${node}`);
-  const evictions = await Promise.all(affected.map((each) => evictFrom(runner, node, each, fromMs)));
+  await control.note("drain", `node/${node}`);
+  const evictions = await inTurns(runner, subjects, {
+    podCountOf: (each) => readyPodsOf(timeline, each).filter((pod) => pod.node === node).length,
+    disrupt: (each) => evictFrom(runner, node, each, fromMs),
+  });
   const ofCommand = await commands.finish();
-  const window = {
-    fromMs,
-    toMs: await runner.endPhase(
-      runner.nowMs + (evictions.some(({ notes }) => notes) ? routingLagMs(runner.context.timeline) : 0),
-    ),
-  };
+  const window = { fromMs, toMs: await runner.endPhase() };
   await runner.runStep({ type: "uncordon", target: `node/${node}` });
   const failures = await recover();
-  for (const [at, subject] of affected.entries()) {
+  return subjects.map((subject, at) => {
     const { assertion, notes } = evictions[at] ?? {};
     const assertions = [
       orPassed(assertion ?? failures.get(subject.id), `${subject.target} leaves ${node}, and recovers`),
       ...ofCommand(subject),
     ];
-    runner.record({ scenario: "drain", subject, window, node, assertions, notes, isMeasured: true });
-  }
-});
-
-const drain: Disruption = (runner, subjects, recover) => {
-  const isDaemon = ({ kind }: WorkloadSubject): boolean => kind === "DaemonSet";
-  for (const each of subjects.filter(isDaemon))
-    runner.recordOmission("drain", each, { skipped: "a drain leaves a DaemonSet's pods in place" });
-  return drainNodes(
-    runner,
-    subjects.filter((each) => !isDaemon(each)),
-    recover,
-  );
-};
+    return { scenario: "drain", subject, window, node, assertions, notes, isMeasured: true };
+  });
+}
 
 /**
  * The disruptions in the order that they run. A drain leaves pods crowded on the other nodes, so node loss comes before
- * it.
+ * it. Both go from node to node, until each workload has lost the node that has most of its pods.
  */
-export const DISRUPTIONS: readonly (readonly [Scenario, Disruption])[] = [
-  ["pod-kill", podKill],
-  ["rollout", rollout],
-  ["node-loss", nodeLoss],
-  ["drain", drain],
-  ["spike", spike],
+export const DISRUPTIONS: readonly Disruption[] = [
+  { scenario: "pod-kill", run: killPods },
+  {
+    scenario: "rollout",
+    replacesPods: true,
+    omissionOf: (_, subject) => rolloutOmissionOf(subject),
+    run: rollOut,
+  },
+  { scenario: "node-loss", omissionOf: (runner) => nodeOmissionOf(runner, "kill"), nextRound, run: loseNode },
+  {
+    scenario: "drain",
+    replacesPods: true,
+    omissionOf: (runner, { kind }) =>
+      kind === "DaemonSet"
+        ? { skipped: "a drain leaves a DaemonSet's pods in place" }
+        : nodeOmissionOf(runner, "cordon"),
+    nextRound,
+    run: drainNode,
+  },
+  spike,
 ];

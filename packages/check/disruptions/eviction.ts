@@ -2,8 +2,10 @@
 import { realMs, realSeconds } from "#base/time";
 import { isStuck } from "#diagnosis/finding";
 import { blockingBudgetAdvice } from "#judge/advice/availability";
-import { podsOfWorkload } from "#judge/advice/workloads";
+import { podsOfWorkload, specOf } from "#judge/advice/workloads";
+import { routingLagMs } from "#judge/routes";
 import { pods } from "#kube/resources";
+import { formatSelector } from "#kube/selectors";
 import { drain } from "#scheduling/drain";
 import type { Assertion, WorkloadSubject } from "../model/scenario-run.ts";
 import { readyPodsOf } from "../runner/grouping.ts";
@@ -29,7 +31,8 @@ export async function evictFrom(
   const { workload } = subject;
   const own = new Set(podsOfWorkload(timeline, subject).map(({ uid }) => uid));
   const expected = `${node} can be drained`;
-  let left = (await api.list(pods, subject.namespace)).filter(
+  const query = { labelSelector: formatSelector(specOf(workload).selector) };
+  let left = (await api.listing(pods, subject.namespace, undefined, query)).items.filter(
     ({ metadata, spec }) => spec.nodeName === node && own.has(metadata.uid),
   );
   for (let refusals = 0; left.length > 0;) {
@@ -38,7 +41,6 @@ export async function evictFrom(
     const [refusal = ""] = await drain(left, api, clock, {
       retryPeriod: realMs(500),
       evictionLimit: realSeconds(2),
-      terminationLimit: realSeconds(600),
     });
     await runner.recorder.catchUp();
     const ready = new Set(readyPodsOf(timeline, subject).map(({ uid }) => uid));
@@ -58,13 +60,14 @@ export async function evictFrom(
         }),
       };
     }
-    const assertion = await settle(runner, workload, fromMs);
+    const assertion = await settle(runner, workload, { sinceMs: fromMs });
     if (!assertion) continue;
     const causes = assertion.diagnosis?.findings.filter(isStuck).map(({ cause }) => cause) ?? [];
     const hasPatch = assertion.advice?.some(({ patches }) => patches);
     if (left.length > 0 || !causes.includes("no-fitting-node") || hasPatch) return { assertion };
     // On a cluster this small, the pod's volume or anti-affinity needs that node. Whether enough pods were left is
     // judged separately.
+    await runner.sleepUntil(runner.nowMs + routingLagMs(timeline));
     return {
       notes: ["No other node fits the pod that was evicted, so it stays Pending until its node is back."],
     };

@@ -7,8 +7,8 @@ import { horizontalPodAutoscalers } from "#kube/resources";
 import type { Container, HorizontalPodAutoscaler } from "#kube/types";
 import { idOf, type Advice } from "#record/record";
 import {
-  routeOf,
   SPIKE_FACTOR,
+  spikePhaseOf,
   type Assertion,
   type WorkloadSubject,
   type Omission,
@@ -18,7 +18,7 @@ import { CommandLoad } from "../runner/command-load.ts";
 import { hasFreeRequests } from "../runner/grouping.ts";
 import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 import { AUTOSCALER_SPEED } from "../start/steady-state.ts";
-import type { Disruption } from "./disruptions.ts";
+import type { Disruption } from "./disruption.ts";
 
 const SPIKE_MS = 8000;
 /** How long to wait for usage, which reaches an HPA a metrics period or two after a pod is ready. */
@@ -158,31 +158,34 @@ function omissionOf(runner: ScenarioRunner, subject: WorkloadSubject): Omission 
   };
 }
 
-/** Sends a spike to one workload at a time, as each needs the host's CPU. */
-export const spike: Disruption = async (runner, subjects) => {
-  await runner.stopLoad();
-  for (const subject of subjects) {
-    const ofAutoscaler = await judgeAutoscaler(runner, subject);
-    const omission = omissionOf(runner, subject);
-    if (omission) {
-      const window = { fromMs: runner.nowMs, toMs: runner.nowMs };
-      runner.record({ scenario: "spike", subject, window, ...omission, ...ofAutoscaler });
-      continue;
-    }
-    const fromMs = await runner.beginPhase(`spike: ${subject.target}`);
-    const route = routeOf(subject);
-    if (route) await runner.startLoad(subject, route, runner.plan.ratePerSecond * SPIKE_FACTOR);
-    const commands = new CommandLoad([subject], runner.context, { copies: SPIKE_FACTOR });
-    await runner.runStep({ type: "wait", forMs: SPIKE_MS });
-    const ofCommand = await commands.finish();
-    await runner.stopLoad();
-    runner.record({
-      scenario: "spike",
-      subject,
-      window: { fromMs, toMs: await runner.endPhase() },
-      isMeasured: true,
-      ...ofAutoscaler,
-      assertions: [...(ofAutoscaler.assertions ?? []), ...ofCommand(subject)],
-    });
+async function sendSpike(runner: ScenarioRunner, subject: WorkloadSubject): Promise<ScenarioRun> {
+  await runner.stopLoadsExcept([]);
+  const ofAutoscaler = await judgeAutoscaler(runner, subject);
+  const omission = omissionOf(runner, subject);
+  if (omission) {
+    const window = { fromMs: runner.nowMs, toMs: runner.nowMs };
+    return { scenario: "spike", subject, window, ...omission, ...ofAutoscaler };
   }
+  const fromMs = await runner.beginPhase(spikePhaseOf(subject.target));
+  await runner.load(subject, runner.plan.ratePerSecond * SPIKE_FACTOR);
+  const commands = new CommandLoad([subject], runner.context, { copies: SPIKE_FACTOR });
+  await runner.runStep({ type: "wait", forMs: SPIKE_MS });
+  const ofCommand = await commands.finish();
+  await runner.stopLoadsExcept([]);
+  return {
+    scenario: "spike",
+    subject,
+    window: { fromMs, toMs: await runner.endPhase() },
+    isMeasured: true,
+    ...ofAutoscaler,
+    assertions: [...(ofAutoscaler.assertions ?? []), ...ofCommand(subject)],
+  };
+}
+
+/** Sends a spike to one workload at a time, as each needs the host's CPU. */
+export const spike: Disruption = {
+  scenario: "spike",
+  omissionOf: (runner, subject) => (subject.workload.autoscaler ? undefined : omissionOf(runner, subject)),
+  nextRound: (_, pending) => ({ affected: pending.slice(0, 1) }),
+  run: (runner, { subjects }) => Promise.all(subjects.map((subject) => sendSpike(runner, subject))),
 };

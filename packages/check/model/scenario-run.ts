@@ -11,6 +11,8 @@ export type Scenario = (typeof SCENARIOS)[number];
 
 export const SPIKE_FACTOR = 3;
 
+export const spikePhaseOf = (target: string): string => `spike: ${target}`;
+
 export const scenarioWords = (scenario: Scenario): string => scenario.replace("-", " ");
 
 /** An object that has a row in the scorecard. */

@@ -1,18 +1,29 @@
 import { realMs } from "#base/time";
+import type { Snapshot } from "#diagnosis/snapshot";
 import type { SnapshotView } from "#diagnosis/snapshot-view";
 import type { Action } from "#drill/file/drill";
 import { MAX_RUN_MS } from "#drill/file/steps";
 import type { RunContext } from "#drill/run/run-context";
 import type { DrillSession } from "#drill/run/session";
+import { takeSnapshot } from "#driver/snapshot";
 import type { Workloads } from "#judge/advice/workloads";
 import { loadTargetIn, planLoad } from "#load/plan";
 import type { Capabilities } from "#protocol/settings/isolation";
 import type { RecordedLoad } from "#record/record";
 import type { RunRecorder } from "#record/recorder/run-recorder";
 import type { CheckPlan } from "../model/check-plan.ts";
-import type { WorkloadSubject, Scenario, Subject, ScenarioRun } from "../model/scenario-run.ts";
+import {
+  routeOf,
+  type WorkloadSubject,
+  type Scenario,
+  type Subject,
+  type ScenarioRun,
+  type Traffic,
+} from "../model/scenario-run.ts";
+import { pacerFor, type Pacer } from "./pacer.ts";
 
 const REQUEST_TIMEOUT_MS = 3000;
+const SNAPSHOT_REUSE_MS = 1500;
 
 /** The operations that scenarios are made of. Also collects the scenarios' results. */
 export class ScenarioRunner {
@@ -24,6 +35,14 @@ export class ScenarioRunner {
   view: SnapshotView | undefined;
   /** By a workload's id, the Host header of its load through an Ingress or an HTTPRoute. */
   readonly hosts = new Map<string, string>();
+  readonly pacer: Pacer;
+  /** The ids of the workloads whose old pods a scenario need not wait for, once no route leads to them. */
+  readonly passive = new Set<string>();
+  /** The plan of each load that runs, as JSON, by the load's name. */
+  private readonly loadPlans = new Map<string, string>();
+  /** The last time at which a step ended or a workload was seen to be unsettled, so that requests before it may have failed. */
+  private unsettledMs = 0;
+  private readonly snapshots = new Map<string, { readonly taken: Promise<Snapshot>; untilMs: number }>();
 
   constructor(
     private readonly session: DrillSession,
@@ -33,6 +52,7 @@ export class ScenarioRunner {
   ) {
     this.context = session.context;
     this.recorder = session.recorder;
+    this.pacer = pacerFor(session.context, plan.ratePerSecond);
   }
 
   get nowMs(): number {
@@ -41,12 +61,34 @@ export class ScenarioRunner {
 
   async runStep(action: Action): Promise<void> {
     await this.session.stepRunner.run({ ...action, source: "", fix: false });
+    if (action.type !== "load") this.noteUnsettled();
   }
 
-  /** Begins a named phase, and gives its start time. */
-  async beginPhase(text: string): Promise<number> {
-    await this.runStep({ type: "phase", text });
-    return this.session.checker.phase.atMs;
+  async sleepUntil(atMs: number): Promise<void> {
+    const { clock, signal } = this.context;
+    while (this.nowMs < atMs) await clock.sleep(realMs(Math.ceil(atMs - this.nowMs)), signal);
+  }
+
+  noteUnsettled(): void {
+    this.unsettledMs = this.nowMs;
+  }
+
+  /**
+   * Begins a named phase in which these workloads are judged, and gives its start time. Results come by the second, so a
+   * load that runs on takes the current second into the phase, or else the next if that one saw the last disruption.
+   */
+  async beginPhase(text: string, judged: readonly WorkloadSubject[] = []): Promise<number> {
+    const { timeline, control } = this.context;
+    await this.recorder.beforeChange();
+    let atMs = Math.floor(this.nowMs);
+    if (judged.some(({ target }) => this.loadPlans.has(target))) {
+      const earliestMs = Math.max(this.unsettledMs, timeline.phases.at(-1)?.atMs ?? 0);
+      atMs = 1000 * Math.max(Math.floor(atMs / 1000), Math.ceil(earliestMs / 1000));
+      control.splitLoadResults?.();
+      await this.sleepUntil(atMs);
+    }
+    this.session.stepRunner.beginPhaseAt(text, atMs);
+    return atMs;
   }
 
   /**
@@ -54,13 +96,25 @@ export class ScenarioRunner {
    * ended by then.
    */
   async endPhase(leastMs = 0): Promise<number> {
-    await this.context.clock.sleep(realMs(Math.max(0, leastMs - this.nowMs)), this.context.signal);
+    await this.sleepUntil(leastMs);
     const boundaryMs = await this.session.stepRunner.loads.nextBoundary();
     await this.recorder.catchUp();
     return boundaryMs;
   }
 
-  /** Starts a load that is named after the workload, and runs until `stopLoad`. */
+  /** Whether that traffic may send a request on a connection that an earlier one opened. */
+  keepsConnections(traffic: Traffic): boolean {
+    if (traffic.type !== "loaded") return traffic.type === "command";
+    return this.plan.keepAlive || loadTargetIn(traffic.route)?.entry !== undefined;
+  }
+
+  /** Has the workload's own load run at that rate, if it has one. */
+  async load(subject: WorkloadSubject, rate?: number): Promise<void> {
+    const route = routeOf(subject);
+    if (route) await this.startLoad(subject, route, rate);
+  }
+
+  /** Starts a load that is named after the workload, and runs until it is stopped or another takes its place. */
   async startLoad(
     { id, target: name, namespace = "", traffic }: WorkloadSubject,
     route: string,
@@ -81,22 +135,43 @@ export class ScenarioRunner {
       keepAlive:
         (request?.protocol ?? "http") === "http" && (this.plan.keepAlive || target.entry !== undefined),
     };
-    await this.runStep({
-      type: "load",
-      name,
-      target: route,
-      plan: planLoad(target, namespace, settings),
-      background: true,
-      endless: true,
-    });
+    const plan = planLoad(target, namespace, settings);
+    if (this.loadPlans.get(name) !== JSON.stringify(plan)) {
+      await this.stopLoad(name);
+      await this.runStep({ type: "load", name, target: route, plan, background: true, endless: true });
+      this.loadPlans.set(name, JSON.stringify(plan));
+    }
     return this.context.timeline.loads.findLast((load) => load.name === name);
   }
 
-  stopLoad(name = "all"): Promise<void> {
-    return this.session.stepRunner.loads.stop(name);
+  async stopLoad(name: string): Promise<void> {
+    if (this.loadPlans.delete(name)) await this.session.stepRunner.loads.stop(name);
   }
 
+  async stopLoadsExcept(kept: readonly Subject[]): Promise<void> {
+    const others = [...this.loadPlans.keys()].filter((name) => !kept.some(({ target }) => target === name));
+    await Promise.all(others.map((name) => this.stopLoad(name)));
+  }
+
+  /** A snapshot of a namespace that may be a moment old. Many workloads wait at once, and reading it is not cheap. */
+  recentSnapshot(namespace = ""): Promise<Snapshot> {
+    const known = this.snapshots.get(namespace);
+    if (known && this.nowMs < known.untilMs) return known.taken;
+    const taken = takeSnapshot(this.context, namespace).finally(() => {
+      entry.untilMs = this.nowMs + SNAPSHOT_REUSE_MS;
+    });
+    const entry = { taken, untilMs: Infinity };
+    this.snapshots.set(namespace, entry);
+    return taken;
+  }
+
+  /** Records a result, in place of any that an earlier attempt at the same cell gave. */
   record(scenarioRun: ScenarioRun): void {
+    const { subject, scenario } = scenarioRun;
+    const earlier = this.scenarioRuns.findIndex(
+      (each) => each.subject === subject && each.scenario === scenario,
+    );
+    if (earlier >= 0) this.scenarioRuns.splice(earlier, 1);
     this.scenarioRuns.push(scenarioRun);
   }
 

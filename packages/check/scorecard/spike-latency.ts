@@ -7,6 +7,7 @@ import { secondsOf } from "#judge/request-measures";
 import { percentileMs } from "#load/latency-buckets";
 import type { SecondResult } from "#load/results";
 import type { Timeline } from "#record/record";
+import { spikePhaseOf } from "../model/scenario-run.ts";
 
 const MIN_LIMIT_MS = 1000;
 const MAX_SLOWDOWN = 2;
@@ -22,7 +23,9 @@ function limitMsOf(p99sMs: readonly number[]): number {
 
 export function judgeSpikeLatency(input: JudgeInput, load: string, quiet?: Timeline): Evaluation {
   const { timeline } = input;
-  const before = { fromMs: 0, toMs: input.window.fromMs };
+  // An earlier attempt at the spike is not the workload at rest.
+  const firstSpike = timeline.phases.find(({ name }) => name === spikePhaseOf(load));
+  const before = { fromMs: 0, toMs: firstSpike?.atMs ?? input.window.fromMs };
   const atRest = secondsOf({ timeline, window: before }, load).filter(
     ({ sent, failed }) => sent > 0 && failed === 0,
   );

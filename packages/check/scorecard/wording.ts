@@ -67,11 +67,23 @@ export const excusedLines = (scorecard: Scorecard): string[] =>
     return parts.length > 0 ? `${target}: ${parts.join("; ")}` : [];
   });
 
-export const loadTitle = ({ ratePerSecond, keepAlive }: Scorecard): string =>
-  `Load: ${ratePerSecond} requests a second, and ${ratePerSecond * SPIKE_FACTOR} in a spike, ${keepAlive ? "on kept-alive connections" : "each on a new connection unless it goes through an Ingress"}`;
+/** Whether the row's workload was sent a spike. Its HPA is judged in that cell either way. */
+const hadSpike = ({ results }: Row): boolean =>
+  results.some(
+    ({ scenario, checks }) =>
+      scenario === "spike" && checks.some(({ expected }) => !expected.startsWith("the HPA")),
+  );
 
-function loadText({ route, protocol = "http", tls, command }: Row): string | undefined {
-  if (command !== undefined) return `\`${command}\`, at its own rate, and ${SPIKE_FACTOR} copies in a spike`;
+export function loadTitle(scorecard: Scorecard): string {
+  const { ratePerSecond, keepAlive } = scorecard;
+  const spike = rowsOf(scorecard).some(hadSpike) ? `, and ${ratePerSecond * SPIKE_FACTOR} in a spike` : "";
+  return `Load: ${ratePerSecond} requests a second${spike}, ${keepAlive ? "on kept-alive connections" : "each on a new connection unless it goes through an Ingress"}`;
+}
+
+function loadText(row: Row): string | undefined {
+  const { route, protocol = "http", tls, command } = row;
+  if (command !== undefined)
+    return `\`${command}\`, at its own rate${hadSpike(row) ? `, and ${SPIKE_FACTOR} copies in a spike` : ""}`;
   if (route === undefined) return undefined;
   const text = {
     http: `GET ${route}`,

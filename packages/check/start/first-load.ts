@@ -129,7 +129,8 @@ async function sample(
     if (failuresByCause(latestOf(load)).timeout && mayGrow())
       await waitAllowingForHost(isDecided, SERVE_TIMEOUT_MS.autoscaled, runner.context);
   }
-  await runner.stopLoad(subject.target);
+  // A load that is served runs on, as the next scenario may need it.
+  if (!latestOf(load).some(isClean)) await runner.stopLoad(subject.target);
   return load;
 }
 

@@ -10,11 +10,11 @@ import type { CronJob } from "#kube/types";
 import type { Environment } from "../analysis/environment.ts";
 import * as reasons from "../analysis/untested-reasons.ts";
 import type { Assertion, WorkloadSubject, Omission, Subject } from "../model/scenario-run.ts";
-import { batchSizeAt, chunksOf } from "../runner/grouping.ts";
+import { isDoubtOfHost, repeatNote } from "../runner/pacer.ts";
 import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 import { diagnoseWorkload, removeIfStartingOrCrashing, settle } from "../runner/settling.ts";
 import { addMissingGateways } from "./added-gateways.ts";
-import { firstLoad } from "./first-load.ts";
+import { firstLoad, type FirstLoad } from "./first-load.ts";
 import { runsToCompletion, startOnce, untilEnded } from "./jobs.ts";
 import { holdAtActiveMinimum, judgeScaledJob } from "./keda.ts";
 import { NETWORK_KINDS } from "./network-objects.ts";
@@ -63,7 +63,7 @@ export class StartScenario {
     await runner.recorder.catchUp();
     await Promise.all(
       longRunning().map(async (workload) =>
-        this.recordFailure(workload, await settle(runner, workload, this.fromMs)),
+        this.recordFailure(workload, await settle(runner, workload, { sinceMs: this.fromMs })),
       ),
     );
     this.steadyMs = runner.nowMs;
@@ -93,10 +93,10 @@ export class StartScenario {
       })),
     );
     const up = this.remaining(this.workloadSubjects).filter(({ workload }) => !runsToCompletion(workload));
-    for (const chunk of chunksOf(up, batchSizeAt(runner.plan.ratePerSecond)))
-      await Promise.all(chunk.map((each) => this.load(each)));
+    await this.loadInWaves(up);
+    await runner.recorder.catchUp();
 
-    const window = { fromMs: this.fromMs, toMs: await runner.endPhase() };
+    const window = { fromMs: this.fromMs, toMs: runner.nowMs };
     for (const workload of all)
       if (this.omitted.has(workload.id)) await removeIfStartingOrCrashing(runner, workload);
     for (const subject of this.workloadSubjects) {
@@ -105,6 +105,10 @@ export class StartScenario {
         result.untested ?? (subject.traffic.type === "unloaded" ? subject.traffic.reason : undefined);
       runner.record({ scenario: "start", subject, window, ...result, untested, steadyMs: this.steadyMs });
     }
+  }
+
+  addNote(id: string, note: string): void {
+    this.resultOf({ id }).notes.push(note);
   }
 
   private resultOf({ id }: Pick<Subject, "id">): StartResult {
@@ -156,7 +160,7 @@ export class StartScenario {
     const { runner, fromMs } = this;
     this.recordFailure(
       workload,
-      (await settle(runner, workload, fromMs)) ?? (await untilProbed(runner, workload, fromMs)),
+      (await settle(runner, workload, { sinceMs: fromMs })) ?? (await untilProbed(runner, workload, fromMs)),
     );
     if (this.omitted.has(workload.id)) return;
     if (workload.kind === "DaemonSet") {
@@ -246,9 +250,31 @@ export class StartScenario {
     }
   }
 
-  private async load(subject: WorkloadSubject): Promise<void> {
+  private async loadInWaves(all: readonly WorkloadSubject[]): Promise<void> {
+    const { runner } = this;
+    const attempts = new Map<WorkloadSubject, number>();
+    for (let pending = all; pending.length > 0;) {
+      const subjects = runner.pacer.waveOf(pending);
+      await runner.stopLoadsExcept([]);
+      const fromMs = runner.nowMs;
+      const tried = await Promise.all(
+        subjects.map(async (subject) => ({ subject, ...(await firstLoad(runner, subject)) })),
+      );
+      for (const each of subjects) attempts.set(each, (attempts.get(each) ?? 0) + 1);
+      const repeated = runner.pacer.afterWave(
+        { subjects, window: { fromMs, toMs: runner.nowMs }, attempts },
+        () => tried.flatMap(({ subject, assertion }) => (isDoubtOfHost(assertion?.doubt) ? subject : [])),
+      );
+      for (const { subject, ...result } of tried.filter((each) => !repeated.includes(each.subject))) {
+        this.recordLoad(subject, result);
+        this.resultOf(subject).notes.push(...repeatNote(attempts.get(subject) ?? 0));
+      }
+      pending = [...pending.slice(subjects.length), ...repeated];
+    }
+  }
+
+  private recordLoad(subject: WorkloadSubject, { traffic, assertion, notes = [] }: FirstLoad): void {
     const result = this.resultOf(subject);
-    const { traffic, assertion, notes = [] } = await firstLoad(this.runner, subject);
     subject.traffic = traffic;
     if (assertion?.holds) result.assertions.push(assertion);
     else this.recordFailure(subject.workload, assertion, true);

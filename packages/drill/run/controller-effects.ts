@@ -1,9 +1,10 @@
 // Whether the controllers have acted on a change to an object.
+import type { Query } from "#driver/kube-api";
 import { ignoreNotFound } from "#kube/api-error";
 import { controllerOf, isTerminating } from "#kube/meta";
 import { isPodActive, isPodReady } from "#kube/pods";
 import * as resources from "#kube/resources";
-import { matchesSelector } from "#kube/selectors";
+import { formatSelector, matchesSelector } from "#kube/selectors";
 import { tolerates, UNSCHEDULABLE_TAINT } from "#kube/taints";
 import type { Deployment, Job, KubeObject, Node, Pod, ReplicaSet } from "#kube/types";
 import type { RunRecorder } from "#record/recorder/run-recorder";
@@ -71,6 +72,16 @@ export function isActedOn(object: KubeObject, sets: readonly ReplicaSet[], pods:
   );
 }
 
+/** Narrows the lists to what `isActedOn` reads, where there is one object. Most steps change one among many. */
+function queriesFor(objects: readonly (KubeObject | undefined)[]): { sets?: Query; pods?: Query } {
+  const [object, second] = objects.filter((each) => each !== undefined);
+  if (!object || second) return {};
+  if (object.kind === "Node") return { pods: { fieldSelector: `spec.nodeName=${object.metadata.name}` } };
+  if (!OWNER_KINDS.includes(object.kind ?? "")) return {};
+  const own = { labelSelector: formatSelector((object as Deployment).spec.selector) };
+  return { sets: own, pods: own };
+}
+
 /**
  * Waits until the controllers have acted on these objects. Gives false if they were running, and yet were not seen to
  * act.
@@ -90,8 +101,9 @@ export async function untilActedOn(
     await recorder.readStatus();
     if (!recorder.isApiUp || !recorder.works("controllers")) return true;
     const objects = await Promise.all(pending.map((ref) => api.get(ref.resource, ref).catch(ignoreNotFound)));
-    const sets = await api.list(resources.replicaSets, namespace);
-    const pods = await api.list(resources.pods, namespace);
+    const queries = queriesFor(objects);
+    const { items: sets } = await api.listing(resources.replicaSets, namespace, undefined, queries.sets);
+    const { items: pods } = await api.listing(resources.pods, namespace, undefined, queries.pods);
     // A Deployment takes several syncs to begin a rollout, so its ReplicaSets must also be unchanged since the last
     // poll.
     const scales = sets.map(({ metadata }) => `${metadata.uid} ${metadata.generation}`).join();

@@ -43,6 +43,8 @@ export interface RunOptions extends SessionOptions {
   readonly script?: (session: DrillSession) => Promise<void>;
   /** Waits for each Helm hook of the manifests, in place of ending the run at one that fails. */
   readonly awaitHook?: (hook: Manifest, session: DrillSession) => Promise<boolean>;
+  /** Gives the manifests to apply in place of the drill's, once the cluster is up and has its images. */
+  readonly adaptManifests?: (manifests: readonly Manifest[], session: DrillSession) => readonly Manifest[];
   readonly remark: (text: string) => void;
   readonly showProgress?: (text: string) => void;
   /** Called once the cluster is up, with the timeline that fills from then on. */
@@ -193,10 +195,11 @@ function untilAborted(work: Promise<void>, signal: AbortSignal): Promise<void> {
 async function setUp(
   { manifests, waitForReady }: Drill,
   session: DrillSession,
-  { awaitHook }: RunOptions,
+  { awaitHook, adaptManifests }: RunOptions,
 ): Promise<boolean> {
   const { checker, recorder, context } = session;
-  await install(manifests, context, awaitHook && ((hook) => awaitHook(hook, session)));
+  const adapted = adaptManifests?.(manifests, session) ?? manifests;
+  await install(adapted, context, awaitHook && ((hook) => awaitHook(hook, session)));
   if (!waitForReady) {
     await untilActedOn(manifests.map(refOf), context, recorder);
     await recorder.catchUp();

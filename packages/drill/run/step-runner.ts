@@ -73,6 +73,20 @@ export class StepRunner {
     return canContinue;
   }
 
+  /** Begins a phase at a time that the caller has chosen. The step `phase` waits for the next whole second instead. */
+  beginPhaseAt(text: string, atMs: number): void {
+    const nowMs = this.context.clock.now().epochMs;
+    const entry = { atMs: nowMs, toMs: nowMs, type: "phase", text };
+    this.context.timeline.steps.push(entry);
+    this.onStep(entry);
+    this.notePhase(text, atMs);
+  }
+
+  private notePhase(name: string, atMs: number): void {
+    this.checker.phase = { atMs, name };
+    this.context.timeline.phases.push({ atMs, name });
+  }
+
   private noteFaults(step: Step, nowMs: number): void {
     const { type } = step;
     const passesTime =
@@ -144,13 +158,9 @@ export class StepRunner {
     switch (step.type) {
       case "say":
         return;
-      case "phase": {
+      case "phase":
         this.queues.catchUp();
-        const phase = { atMs: await loads.nextBoundary(), name: step.text };
-        context.timeline.phases.push(phase);
-        checker.phase = phase;
-        return;
-      }
+        return this.notePhase(step.text, await loads.nextBoundary());
       case "expect":
         if (!step.expected.every(({ expectation }) => isOfRequests(expectation)))
           await this.effects.awaitDelayed();

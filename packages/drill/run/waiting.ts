@@ -3,6 +3,7 @@ import type { VirtualTimeAccess } from "#driver/cluster-driver";
 import { allowedSpeed, clusterMs } from "#judge/fast-forward";
 import { MIN_DELAY_MS, undelayedMs } from "#judge/host-delay";
 import { isExpected } from "#kube/api-error";
+import type { RecordedPod } from "#record/record";
 import type { RunContext } from "./run-context.ts";
 
 /** How often a condition is polled. A poll may cost a request, and the pods need the CPU. */
@@ -42,10 +43,17 @@ async function waitOnVirtualTime(
   }
 }
 
+interface WaitOptions {
+  readonly limitMs: number;
+  readonly speed?: number;
+  /** Picks the pods whose start or stop decides nothing, so that a fast-forward need not slow down for them. */
+  readonly ignoresPod?: (pod: RecordedPod) => boolean;
+}
+
 /** Polls until `done`, for at most `limitMs` of cluster time and at up to that speed. Gives whether it was done. */
 export async function waitUntil(
   done: () => boolean | Promise<boolean>,
-  { limitMs, speed: wanted = 1 }: { readonly limitMs: number; readonly speed?: number },
+  { limitMs, speed: wanted = 1, ignoresPod }: WaitOptions,
   context: RunContext,
 ): Promise<boolean> {
   const { timeline, clock, signal, virtualTime } = context;
@@ -62,7 +70,10 @@ export async function waitUntil(
         if (await done()) return true;
       }
       if (over) return false;
-      if (speed > 1) await setSpeed(allowedSpeed(timeline, clock.now().epochMs, speed), context);
+      if (speed > 1) {
+        const pods = ignoresPod ? timeline.pods.filter((pod) => !ignoresPod(pod)) : timeline.pods;
+        await setSpeed(allowedSpeed({ ...timeline, pods }, clock.now().epochMs, speed), context);
+      }
       await clock.sleep(speed > 1 ? SPEED_CHECK_PERIOD : period, signal);
     }
   } finally {
