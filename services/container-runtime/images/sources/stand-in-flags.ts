@@ -16,6 +16,8 @@ const V8_FLAGS = [
   "--minor-gc-task-trigger=20",
   // The memory reducer frees 1 MiB at the CPU cost of 30 probes, and does so in all replicas at once.
   "--no-memory-reducer-for-small-heaps",
+  // In a container, V8 cannot map its built-in code a second time, and would copy 1.5 MiB of it.
+  "--no-short-builtin-calls",
   // A new seed for V8's hash tables is a tenth of the start-up. It would only guard the stand-in against its own load.
   "--no-rehash-snapshot",
 ];
