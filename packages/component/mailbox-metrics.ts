@@ -18,6 +18,7 @@ export interface MailboxMetrics {
 
 const DURATION = "kubedrill_reconcile_duration_seconds";
 const ERRORS = "kubedrill_reconcile_errors_total";
+const FINER_LAG_BUCKETS_SECONDS = [0.035, 0.075, 0.15, 0.2, 0.35];
 
 /**
  * Registers a mailbox's metrics: kubedrill's own, labelled `controller`, and client-go's `workqueue_*`, labelled
@@ -28,14 +29,19 @@ export function mailboxMetrics(
   controller: string,
   readings: MailboxReadings,
 ): MailboxMetrics {
-  const timing = (name: string, help: string): Histogram.Internal<string> => {
-    const histogram = latencyHistogram(registry, name, help, ["controller"]);
+  const timing = (
+    name: string,
+    help: string,
+    moreBuckets?: readonly number[],
+  ): Histogram.Internal<string> => {
+    const histogram = latencyHistogram(registry, name, help, ["controller"], moreBuckets);
     histogram.zero({ controller });
     return histogram.labels(controller);
   };
   const lag = timing(
     "kubedrill_reconcile_lag_seconds",
     "Time from a change being stored to its being reconciled.",
+    FINER_LAG_BUCKETS_SECONDS,
   );
   const duration = timing(DURATION, "Time that one pass over one key took.");
   const errors = counter(registry, ERRORS, "Passes that failed.", ["controller"]).labels(controller);
