@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { constants, existsSync, mkdirSync, openSync, readFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import type { ServiceDeps } from "#component/service-deps";
 import { AddressPool } from "#pod-network/pod-addresses";
@@ -29,8 +29,10 @@ import { ChangeBroadcaster } from "./change-broadcaster.ts";
  */
 function addressPool({ directory, node }: RuntimeLaunch): AddressPool {
   const file = join(directory, "address-turn");
-  const cursor = existsSync(file) ? parseInt(readFileSync(file, "utf8")) || 0 : 0;
-  return new AddressPool(node.index, cursor, (next) => writeFileSync(file, String(next)));
+  const fd = openSync(file, constants.O_RDWR | constants.O_CREAT);
+  const cursor = parseInt(readFileSync(fd, "utf8")) || 0;
+  // The number only grows, so it can be written in place. Truncating the file would make the disk write it at once.
+  return new AddressPool(node.index, cursor, (next) => writeSync(fd, String(next), 0));
 }
 
 export async function start(deps: ServiceDeps<RuntimeLaunch>): Promise<void> {

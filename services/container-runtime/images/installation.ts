@@ -4,6 +4,7 @@ import { closeSync, existsSync, openSync, readSync, realpathSync } from "node:fs
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { messageOf, UserError } from "#base/errors";
+import { memoized } from "#base/memoized";
 import { isProgram } from "#toolbox/programs";
 import { isWithin } from "../files/paths.ts";
 import { SYSTEM_PATH } from "./environment.ts";
@@ -84,9 +85,15 @@ function commandFor(file: string): string[] {
   return first === "/usr/bin/env" && /^\w[\w.+-]*$/.test(rest.join(" ")) ? [...rest, file] : [file];
 }
 
+const foldersOf = memoized((path) => [...new Set(path.split(":"))].filter((entry) => entry.startsWith("/")));
+
+/** Every word of a command is looked up for each container, so a miss must be cheap: no error, and no `resolve`. */
 function find(program: string, path: string, from: string): string | undefined {
-  const folders = program.includes("/") ? [from] : path.split(":").filter((entry) => entry.startsWith("/"));
-  return folders.map((folder) => resolve(folder, program)).find(isProgram);
+  const files = program.includes("/")
+    ? [resolve(from, program)]
+    : foldersOf(path).map((folder) => `${folder}/${program}`);
+  const found = files.find((file) => existsSync(file) && isProgram(file));
+  return found && resolve(found);
 }
 
 /** The program that a version manager's shim would run in the folder `from`. Any other file is returned unchanged. */
@@ -111,7 +118,7 @@ const wordsIn = (texts: readonly string[]): string[] => [
 
 /** The files of /usr/local that these words may refer to, by their path or as programs on `path`. */
 function localFilesNamedIn(words: readonly string[], path: string): string[] {
-  const folders = `${path}:${SYSTEM_PATH}`.split(":").filter((folder) => isWithin(folder, USR_LOCAL));
+  const folders = foldersOf(`${path}:${SYSTEM_PATH}`).filter((folder) => isWithin(folder, USR_LOCAL));
   return words.flatMap((word) => {
     if (isWithin(word, USR_LOCAL)) return [resolve(word)].filter((file) => existsSync(file));
     const programs = word.includes("/") ? [] : folders.map((folder) => join(folder, word));
@@ -141,7 +148,7 @@ export function findInstallation(
     next = interpreterOf(file);
   }
   const withTargets = (files: readonly string[]): string[] =>
-    files.flatMap((file) => [file, realpathSync(file)]);
+    files.flatMap((file) => [file, realpathSync.native(file)]);
   const own = withTargets(chain).filter((file) => !isSystemPath(file));
   const namedScripts = words.filter((word) => word.endsWith(".sh")).map((word) => resolve(from, word));
   const scripts = [...chain.filter(isShellScript), ...namedScripts].map((file) =>
@@ -149,10 +156,10 @@ export function findInstallation(
   );
   const named = wordsIn([...words, ...scripts]);
   const local = withTargets([...chain, ...localFilesNamedIn(named, path)]);
-  const scriptsRun = [...local, ...named.flatMap((word) => find(word, path, from) ?? [])];
-  const programs = [...local, ...named, ...scriptsRun.flatMap((file) => interpreterOf(file) ?? [])];
+  const scriptsRun = new Set([...local, ...named.flatMap((word) => find(word, path, from) ?? [])]);
+  const programs = [...local, ...named, ...[...scriptsRun].flatMap((file) => interpreterOf(file) ?? [])];
   const files = [
-    ...own.map(filesOf),
+    ...[...new Set(own)].map(filesOf),
     ...local.flatMap((file) => localPartsFor(file)),
     // The user chose these programs, so they are visible even if they are not world-readable.
     ...withTargets(chain).filter((file) => isWithin(file, USR_LOCAL)),

@@ -20,7 +20,9 @@ export interface FstabEntry {
 }
 
 const unescape = (path: string): string =>
-  path.replace(/\\([0-7]{3})/g, (_all, octal: string) => String.fromCharCode(parseInt(octal, 8)));
+  path.includes("\\")
+    ? path.replace(/\\([0-7]{3})/g, (_all, octal: string) => String.fromCharCode(parseInt(octal, 8)))
+    : path;
 
 /** Parses /proc/PID/mountinfo, which lists the oldest mount first. */
 export function parseMountinfo(text: string): HostMount[] {

@@ -29,7 +29,7 @@ export function resolveInRoot(path: string, linkAt: (path: string) => string | u
   let resolved = "/";
   let links = 0;
   for (let part = pending.shift(); part !== undefined; part = pending.shift()) {
-    const next = part === ".." ? dirname(resolved) : join(resolved, part);
+    const next = part === ".." ? dirname(resolved) : `${resolved === "/" ? "" : resolved}/${part}`;
     const target = linkAt(next);
     if (target === undefined) {
       resolved = next;

@@ -1,7 +1,6 @@
 import {
   chmodSync,
   chownSync,
-  existsSync,
   lstatSync,
   mkdirSync,
   readlinkSync,
@@ -15,6 +14,7 @@ import { isWithin, partsOf } from "../../files/paths.ts";
 import { resolveInVolume, type VolumePath } from "../../volumes/resolve-in-volume.ts";
 import type { Owner } from "./accounts.ts";
 import type { Layer } from "./layers.ts";
+import { LowerLayers } from "./lower-layers.ts";
 import {
   bindOptions,
   findUnexpectedMount,
@@ -22,15 +22,19 @@ import {
   type FstabEntry,
   type HostMount,
 } from "./mount-table.ts";
-import { entryAt, resolveInRoot } from "./resolve-in-root.ts";
+import { resolveInRoot } from "./resolve-in-root.ts";
+
+type Kind = "file" | "folder";
+type Added = Kind | { readonly target: string };
 
 interface Overlay {
   readonly path: string;
-  /** The overlay's lower folders, from the top down. The first holds what the builder adds. */
-  readonly stack: readonly string[];
+  /** The layer above `lowers` that holds what the builder adds. */
+  readonly addedFolder: string;
+  /** What the builder has added, by path. */
+  readonly added: Map<string, Added>;
+  readonly lowers: LowerLayers;
   readonly keepsOwners: boolean;
-  /** The paths that are known to be folders, which saves looking for them in every layer again. */
-  readonly folders: Set<string>;
 }
 
 /** The storage behind a mount point. */
@@ -44,24 +48,13 @@ export interface RootOptions {
   readonly disk: string;
 }
 
-/** The entry at `path` in the overlay's topmost layer that has one. The host's layers are left out. */
-function statIn({ path: top, stack, keepsOwners }: Overlay, path: string): Stats | undefined {
-  for (const folder of keepsOwners ? stack : stack.slice(0, 1)) {
-    const stats = lstatSync(join(folder, relative(top, path)), { throwIfNoEntry: false });
-    if (stats) return stats;
-  }
-  return undefined;
-}
-
-/** Whether the overlay's layer `folder` has something other than a folder, such as a whiteout, above `file`. */
-function isMaskedIn(folder: string, file: string): boolean {
-  let above = folder;
-  for (const part of partsOf(relative(folder, dirname(file)))) {
-    above = join(above, part);
-    if (!existsSync(above)) return false;
-    if (!lstatSync(above).isDirectory()) return true;
-  }
-  return false;
+/** What an overlay has at a path. Something of the host's counts only if it is the folder that is wanted. */
+function kindIn(overlay: Overlay, path: string, wanted: Kind): Kind | undefined {
+  const added = overlay.added.get(path);
+  if (added) return added === "folder" ? "folder" : "file";
+  const stats = wanted === "folder" || overlay.keepsOwners ? overlay.lowers.at(path)?.stats : undefined;
+  if (stats?.isDirectory()) return "folder";
+  return stats && overlay.keepsOwners ? "file" : undefined;
 }
 
 /**
@@ -93,10 +86,10 @@ export class RootBuilder {
 
   addLayer(layer: Layer, { readOnly }: { readonly readOnly: boolean }): void {
     if (layer.type === "file") return this.bindWhole(layer.source, layer.path, { readOnly: true });
-    if (layer.type === "link") return symlinkSync(layer.target, this.placeFor(layer.path));
+    if (layer.type === "link") return symlinkSync(layer.target, this.place(layer.path, layer));
 
     const path = layer.path === "/" ? "/" : this.ensure(layer.path, "folder");
-    const own = (name: string): string => join(this.folder, `${this.backings.length}-${name}`);
+    const own = (name: string): string => `${this.folder}/${this.backings.length}-${name}`;
     const keepsOwners = layer.keepsOwners === true;
     const top = keepsOwners ? lstatSync(`${layer.lowers.at(-1)}/.`) : undefined;
     const added = own("added");
@@ -112,13 +105,19 @@ export class RootBuilder {
       "userxattr",
       ...access,
     ]);
-    this.backings.push({ path, stack: [added, ...layer.lowers], keepsOwners, folders: new Set([path]) });
+    this.backings.push({
+      path,
+      addedFolder: added,
+      added: new Map([[path, "folder"]]),
+      lowers: new LowerLayers(path, layer.lowers),
+      keepsOwners,
+    });
   }
 
   /** Puts a file in place of whatever the layers have there, even a link. */
   writeFile(path: string, text: string): void {
     const { uid, gid } = this.options.owner;
-    const file = this.placeFor(join(this.ensure(dirname(path), "folder"), basename(path)));
+    const file = this.place(join(this.ensure(dirname(path), "folder"), basename(path)), "file");
     writeFileSync(file, text);
     chownSync(file, uid, gid);
   }
@@ -142,7 +141,7 @@ export class RootBuilder {
   }
 
   /** Creates a path in the container if it is missing, and returns it with symbolic links resolved. */
-  ensure(wanted: string, kind: "file" | "folder"): string {
+  ensure(wanted: string, kind: Kind): string {
     const path = resolveInRoot(wanted, (step) => this.linkAt(step));
     if (path === "/" && kind === "file") throw new Error(`cannot mount a file on "${wanted}"`);
     const backing = this.backingOf(path);
@@ -153,14 +152,12 @@ export class RootBuilder {
         throw new Error(`${path} leads out of its mount`);
       return join(backing.path, ...found.parts.slice(parts.length));
     }
-    if (kind === "folder" && backing.folders.has(path)) return path;
-    const existing = statIn(backing, path);
-    if (existing && existing.isDirectory() !== (kind === "folder")) {
+    const existing = kindIn(backing, path, kind);
+    if (existing && existing !== kind) {
       throw new Error(`cannot put a ${kind} at "${wanted}": ${kind === "folder" ? "not" : "is"} a directory`);
     }
-    if (!existing && kind === "folder") this.makeFolder(this.placeFor(path));
-    if (!existing && kind === "file") writeFileSync(this.placeFor(path), "");
-    if (kind === "folder") backing.folders.add(path);
+    if (!existing && kind === "folder") this.makeFolder(this.place(path, kind));
+    if (!existing && kind === "file") writeFileSync(this.place(path, kind), "");
     return path;
   }
 
@@ -193,16 +190,11 @@ export class RootBuilder {
 
   private linkAt(path: string): string | undefined {
     const backing = this.backingOf(path);
-    if ("volume" in backing || backing.folders.has(path)) return undefined;
-    const inner = relative(backing.path, path);
-    for (const folder of backing.stack) {
-      const file = join(folder, inner);
-      const stats = entryAt(file);
-      if (stats?.isDirectory()) backing.folders.add(path);
-      if (stats) return stats.isSymbolicLink() ? readlinkSync(file) : undefined;
-      if (isMaskedIn(folder, file)) return undefined;
-    }
-    return undefined;
+    if ("volume" in backing) return undefined;
+    const added = backing.added.get(path);
+    if (added) return typeof added === "string" ? undefined : added.target;
+    const entry = backing.lowers.at(path);
+    return entry?.stats.isSymbolicLink() ? readlinkSync(entry.file) : undefined;
   }
 
   /** Makes a folder with the owner and mode of the one that it will cover, if there is one to keep. */
@@ -213,13 +205,18 @@ export class RootBuilder {
     if (covered) chmodSync(folder, covered.mode);
   }
 
-  /** The place of a path in the layer that the builder adds to its overlay. Makes the folders above it. */
-  private placeFor(path: string): string {
+  /** Notes what the caller is about to add to a path's overlay, makes the folders above it, and gives its place. */
+  private place(path: string, entry: Added): string {
     const backing = this.backingOf(path);
     if ("volume" in backing) throw new Error(`${path} lies in a volume`);
-    const place = join(backing.stack[0] ?? "", relative(backing.path, path));
-    if (!existsSync(dirname(place)))
-      this.makeFolder(this.placeFor(dirname(path)), statIn(backing, dirname(path)));
-    return place;
+    if (path === backing.path) throw new Error(`${path} is a directory`);
+    const parent = dirname(path);
+    if (backing.added.get(parent) !== "folder") {
+      if (kindIn(backing, parent, "folder") === "file") throw new Error(`${parent} is not a directory`);
+      const covered = backing.keepsOwners ? backing.lowers.at(parent)?.stats : undefined;
+      this.makeFolder(this.place(parent, "folder"), covered);
+    }
+    backing.added.set(path, entry);
+    return backing.addedFolder + (backing.path === "/" ? path : path.slice(backing.path.length));
   }
 }
