@@ -15,19 +15,34 @@ export class AddressPool {
     private readonly onAdvance: (cursor: number) => void,
   ) {}
 
+  /** The address that `take` would give now, if any is free. */
+  peek(): string | undefined {
+    const cursor = this.nextFreeCursor();
+    return cursor === undefined ? undefined : this.addressAt(cursor);
+  }
+
   take(): string {
-    for (let tried = 0; tried < HOSTS; tried++) {
-      const ip = `${podSubnet(this.nodeIndex)}.${FIRST_HOST + (this.cursor % HOSTS)}`;
-      this.cursor++;
-      if (this.taken.has(ip)) continue;
-      this.onAdvance(this.cursor);
-      this.taken.add(ip);
-      return ip;
-    }
-    throw new RpcError(RpcCode.RESOURCE_EXHAUSTED, `all ${HOSTS} pod addresses of this node are in use`);
+    const cursor = this.nextFreeCursor();
+    if (cursor === undefined)
+      throw new RpcError(RpcCode.RESOURCE_EXHAUSTED, `all ${HOSTS} pod addresses of this node are in use`);
+    const ip = this.addressAt(cursor);
+    this.cursor = cursor + 1;
+    this.onAdvance(this.cursor);
+    this.taken.add(ip);
+    return ip;
   }
 
   release(ip: string): void {
     this.taken.delete(ip);
+  }
+
+  private addressAt(cursor: number): string {
+    return `${podSubnet(this.nodeIndex)}.${FIRST_HOST + (cursor % HOSTS)}`;
+  }
+
+  private nextFreeCursor(): number | undefined {
+    for (let cursor = this.cursor; cursor < this.cursor + HOSTS; cursor++)
+      if (!this.taken.has(this.addressAt(cursor))) return cursor;
+    return undefined;
   }
 }

@@ -17,7 +17,11 @@ export function runtimeHandlers(
   broadcaster: ChangeBroadcaster,
 ): Handlers<typeof RuntimeService> {
   return {
-    watch: (_request, call) => broadcaster.serve(pods.snapshot(), call),
+    watch(_request, call) {
+      // No pod can come before the agent does, and until then the cluster's start needs the CPU.
+      pods.prepareWhenIdle();
+      return broadcaster.serve(pods.snapshot(), call);
+    },
     pullImage: (request) => node.images.pull(request),
 
     runSandbox: async (spec) => (await pods.run(spec)).status,

@@ -21,6 +21,8 @@ export class RuntimeSpy {
   leftInMemory = [];
   /** The loopback ports that a sandbox is reported to have once a container has started in it. */
   loopbackPorts;
+  /** Whether containers are reported as listening from their start. */
+  areListening = false;
   #specs = new Map();
   #node;
   #clock;
@@ -96,6 +98,7 @@ export class RuntimeSpy {
     for await (const change of client.watch()) {
       for (const { name, exit } of change.containers) if (exit && !isSnapshot) this.#record("exit", name);
       isSnapshot = false;
+      if (this.areListening) for (const container of change.containers) container.listening = true;
       yield this.loopbackPorts ? this.#withLoopbackPorts(change) : change;
     }
   }

@@ -188,12 +188,49 @@ describe.each(SETTINGS)("namespaces $name", (settings) => {
     expect(readFileSync(diary, "utf8")).toBe("private");
   });
 
+  const routes = async () => (await node.onNode("ip", "route")).match(/^\S+ dev pod-\d+/gm) ?? [];
+
   test("removed pods leave no link, namespace or file", async () => {
-    await node.run("sleep 100", { podUid: await podWith({ scratch: { emptyDir: {} } }) });
-    const list = `grep pod- /proc/net/dev; ls -l /proc/*/fd 2>/dev/null | grep ' -> uts:'; ls /run/kubedrill/pods; ls "$0"`;
-    const traces = () => node.onNode("sh", "-c", list, join(node.launch.directory, "runtime/pods"));
-    expect(await traces()).not.toBe("");
+    const { podUid, ip } = await node.pod();
+    await node.call("putVolume", { podUid, name: "scratch", emptyDir: {} });
+    const uts = (await node.exec(await node.run("sleep 100", { podUid }), "readlink /proc/1/ns/uts")).output;
+    const [link] = /pod-\d+/.exec(await node.onNode("ip", "route", "show", ip));
+    const list = `grep -w "$1" /proc/net/dev; ls -l /proc/*/fd 2>/dev/null | grep -F "$2"; ls /run/kubedrill/pods; ls "$0"`;
+    const folder = join(node.launch.directory, "runtime/pods");
+    const traces = () => node.onNode("sh", "-c", list, folder, link, uts.trim());
+    expect(await traces()).toMatch(new RegExp(`${link}:[^]*uts:`));
+    // One that was made later could get the number of the pod's namespace.
+    await waitFor("a spare", async () => (await routes()).length === 2);
     await node.removePods();
     expect(await traces()).toBe("");
+  });
+
+  test("the sandbox that an idle node makes ahead becomes its next pod's, and ends with the runtime", async () => {
+    const [spare] = await waitFor("a spare", async () => (await routes()).length === 1 && routes());
+    const { podUid, ip, name } = await node.pod();
+    expect(await routes()).toContain(spare);
+    expect(spare.split(" ")[0]).toBe(ip);
+    expect(await node.output("hostname; hostname -i", { podUid })).toBe(`${name}\n${ip}\n`);
+
+    await waitFor("the next spare", async () => (await routes()).length === 2);
+    await node.killRuntime();
+    await waitFor("both links to go", async () => (await routes()).length === 0);
+    await node.startRuntime();
+  });
+
+  test("a container is reported as listening only once it waits on all its ports, alone in its pod", async () => {
+    const serve = "exec httpd -f -p 80";
+    const run = (script, spec) => node.run(script, { listeningWatchMs: 60_000, ...spec });
+    const isListening = ({ id }) => node.containers.get(id)?.listening;
+    const sibling = await node.run(serve);
+    const others = await Promise.all([
+      run("httpd -p 80; echo up; sleep 100", { ports: [{ number: 80 }, { number: 81 }] }),
+      run("httpd -p 80; echo up; while :; do :; done", { resources: { cpuLimitMillis: 100 } }),
+      run("echo up; sleep 100", { podUid: sibling.podUid, name: "other" }),
+    ]);
+    for (const other of others) await node.logged(other, "up");
+    const server = await run(serve);
+    await waitFor("the server", () => isListening(server), { intervalMs: 10 });
+    expect(others.filter(isListening)).toEqual([]);
   });
 });

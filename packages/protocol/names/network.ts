@@ -55,10 +55,6 @@ export function nodeIpOwning(ip: string): string | undefined {
   return index >= 1 && index <= MAX_NODES ? nodeIp(index) : undefined;
 }
 
-export const POD_LINK_PREFIX = "pod-";
-/** The name of the node's end of a pod's veth pair. The pod's end, and the node's own uplink, are `eth0`. */
-export const podLinkOf = (podIp: string): string => POD_LINK_PREFIX + podIp.slice(podIp.lastIndexOf(".") + 1);
-
 /** Tells whether an address could be that of a node that is not hollow. */
 export const isNodeIp = (ip: string): boolean => /^10\.200\.0\.[1-9]\d\d?$/.test(ip);
 

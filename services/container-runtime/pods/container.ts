@@ -3,6 +3,7 @@ import { closeSync, fchmodSync, fstatSync, mkdirSync, openSync, readSync } from 
 import { join } from "node:path";
 import { messageOf, UserError } from "#base/errors";
 import { realMs } from "#base/time";
+import { PortProtocol } from "#proto/node";
 import type { ContainerExitInit, ContainerSpec, ContainerStatusInit, ResourcesInit } from "#proto/node";
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import { CONTROL_FD_VARIABLE } from "#protocol/messages/stand-in";
@@ -23,6 +24,7 @@ import {
   type RunningProgram,
   type Sandbox,
 } from "../sandbox/sandbox.ts";
+import { isListeningAndIdle } from "./listening.ts";
 import { openContainerIo, outputsOf, type ContainerIo } from "./container-io.ts";
 
 const MAX_MESSAGE_BYTES = 4096;
@@ -31,6 +33,7 @@ const MAX_MESSAGE_BYTES = 4096;
  * container's groups could hold it open for ever.
  */
 const LAST_OUTPUT_TIMEOUT = realMs(1000);
+const LISTENING_CHECK_PERIOD = realMs(2);
 
 /** The state that a container has only while it runs. */
 export interface RunningState {
@@ -64,6 +67,7 @@ export class Container {
   private user?: ContainerStatusInit["user"];
   private ignored: IgnoredField[] = [];
   private stopSignal: NodeJS.Signals | number = "SIGTERM";
+  private listening = false;
   private terminating = false;
   private exited: Promise<void> = Promise.resolve();
 
@@ -81,9 +85,22 @@ export class Container {
   }
 
   get status(): ContainerStatusInit {
-    const { id, imageId, startedAtMs, exit, resources, user, ignored } = this;
+    const { id, imageId, startedAtMs, exit, resources, user, ignored, listening } = this;
     const { podUid, name, attempt, image } = this.spec;
-    return { id, podUid, name, attempt, image, imageId, startedAtMs, exit, resources, user, ignored };
+    return {
+      id,
+      podUid,
+      name,
+      attempt,
+      image,
+      imageId,
+      startedAtMs,
+      exit,
+      resources,
+      user,
+      ignored,
+      listening,
+    };
   }
 
   /**
@@ -152,6 +169,19 @@ export class Container {
     const timer = this.node.clock.after(realMs(Math.max(0, graceMs)), () => this.running?.processes.kill());
     await this.exited;
     timer.cancel();
+  }
+
+  /** Reports the container as listening if it is within `listeningWatchMs`, and while `isAloneInNetwork` holds. */
+  async watchForListening(isAloneInNetwork: () => boolean): Promise<void> {
+    const { clock, broadcast } = this.node;
+    const ports = Math.max(1, this.spec.ports.filter(({ protocol }) => protocol === PortProtocol.TCP).length);
+    const endMs = clock.monotonicMs() + this.spec.listeningWatchMs;
+    while (clock.monotonicMs() < endMs) {
+      await clock.sleep(LISTENING_CHECK_PERIOD);
+      if (!this.running || !isAloneInNetwork()) return;
+      this.listening = isListeningAndIdle(this.running.program.pid, ports);
+      if (this.listening) return broadcast({ containers: [this.status] });
+    }
   }
 
   /** Resolves once the container has exited. */

@@ -1,5 +1,7 @@
 import { join } from "node:path";
+import type { Timer } from "#base/clock";
 import { KeyedMutex } from "#base/keyed-mutex";
+import { realMs } from "#base/time";
 import type { AddressPool } from "#pod-network/pod-addresses";
 import type { ContainerSpec, RuntimeChangeInit, SandboxSpec, Volume } from "#proto/node";
 import { nodeIp } from "#protocol/names/network";
@@ -10,11 +12,15 @@ import type { RuntimeContext } from "./runtime-context.ts";
 import { removeFolder } from "../files/remove-folder.ts";
 import { RuntimePod } from "./pod.ts";
 
+/** How long a node must have had no new pod before it prepares for the next, so that this delays none that is starting. */
+const IDLE_AFTER = realMs(500);
+
 /** The pods of a node. Changes to one pod run one at a time, and changes to different pods run concurrently. */
 export class PodStore {
   private readonly pods = new Map<string, RuntimePod>();
   private readonly containers = new Map<string, Container>();
   private readonly mutex = new KeyedMutex();
+  private idleTimer?: Timer;
 
   constructor(
     private readonly node: RuntimeContext,
@@ -44,13 +50,25 @@ export class PodStore {
     return container;
   }
 
+  /** Has the next pod's sandbox made ahead of need, once the node is idle. */
+  prepareWhenIdle(): void {
+    const { clock, isolator, pipes } = this.node;
+    this.idleTimer?.cancel();
+    this.idleTimer = clock.after(IDLE_AFTER, () => {
+      const ip = this.addresses.peek();
+      if (ip) isolator.prepareSandbox?.(ip);
+      pipes.preallocate();
+    });
+  }
+
   run(spec: SandboxSpec): Promise<RuntimePod> {
     return this.withPodLock(spec.podUid, async () => {
       const folder = join(this.folder, checkedName("pod UID", spec.podUid));
       const pod = this.pods.get(spec.podUid) ?? new RuntimePod(this.node, spec, folder);
       if (pod.isRunning) return pod;
       const ip = spec.hostNetwork ? nodeIp(this.nodeIndex) : this.addresses.take();
-      await pod.run(ip, () => this.addresses.release(ip));
+      this.idleTimer?.cancel();
+      await pod.run(ip, () => this.addresses.release(ip)).finally(() => this.prepareWhenIdle());
       this.pods.set(spec.podUid, pod);
       return pod;
     });

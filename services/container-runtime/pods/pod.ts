@@ -121,6 +121,10 @@ export class RuntimePod {
       throw error;
     }
     this.containers.add(container);
+    void container.watchForListening(
+      () =>
+        sandbox.hasOwnNetwork && [...this.containers].every((each) => each === container || !each.running),
+    );
     return container;
   }
 

@@ -5,6 +5,7 @@ import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { messageOf } from "#base/errors";
+import { systemClock } from "#base/system-clock";
 import { podSubnet } from "#protocol/names/network";
 import { SYSTEM_PATH } from "../images/environment.ts";
 import { filesOfNode, hostTools } from "../images/host-tools.ts";
@@ -50,7 +51,7 @@ async function startContainer(
   const node = { node: NODE, directory: DIRECTORY, crun, busybox };
   const isolator = await namespaceIsolator(
     { ...node, cluster: { images: [] } },
-    { pipes, hostPortsFor: () => NO_HOST_PORTS, volumePlugins: [] },
+    { clock: systemClock(), pipes, hostPortsFor: () => NO_HOST_PORTS, volumePlugins: [] },
   );
   const sandbox = await isolator.createSandbox(POD, `${podSubnet(NODE.index)}.2`);
   const { reader, childEnd } = await pipes.open();

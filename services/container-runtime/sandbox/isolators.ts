@@ -28,6 +28,7 @@ async function prepareHostPorts(
 const ISOLATORS: Readonly<Record<IsolationMode["isolator"], IsolatorFactory>> = {
   namespaces: async (launch, deps, pipes) =>
     namespaceIsolator(launch, {
+      clock: deps.clock,
       pipes,
       hostPortsFor: await prepareHostPorts(launch, deps),
       volumePlugins: [

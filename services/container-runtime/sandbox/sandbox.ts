@@ -109,6 +109,8 @@ export interface RunningProgram {
 
 /** The environment that the containers of one pod share, like the CRI's pod sandbox. */
 export interface Sandbox {
+  /** Whether only the pod's containers are in its network. */
+  readonly hasOwnNetwork: boolean;
   /** The loopback port that each container port is mapped to. Empty if the pod has a network of its own. */
   readonly loopbackPorts: ReadonlyMap<number, number>;
   /** Allocates a container's ports, and gives the variables that tell it of them and of its home folder. */
@@ -143,5 +145,7 @@ export interface Isolator {
   /** Whether containers have ids of their own, so that the files of volumes can have real owners. */
   readonly hasFileOwners: boolean;
   openTerminal(size: TerminalSize): Promise<Terminal>;
+  /** Does in the background what it can of a later `createSandbox` with this address, which no pod has. */
+  prepareSandbox?(ip: string): void;
   createSandbox(spec: SandboxRequest, ip: string): Promise<Sandbox>;
 }

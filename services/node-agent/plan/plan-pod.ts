@@ -129,11 +129,9 @@ function logTailsToRead(state: PodState): PodAction[] {
     );
 }
 
-/** Tells whether the action starts a main container that no startup or readiness probe keeps from being ready. */
-export function isReadyOnStart(state: PodState, action: PodAction): boolean {
-  if (action.type !== "start" || isInit(state, action.container)) return false;
-  return !action.container.startupProbe && !action.container.readinessProbe;
-}
+/** Tells whether this is a main container that no startup or readiness probe keeps from being ready. */
+export const isReadyOnStart = (state: PodState, container: Container): boolean =>
+  !isInit(state, container) && !container.startupProbe && !container.readinessProbe;
 
 /** Tells whether a new plan interrupts the running actions: it does if it ends the pod, or ends it sooner. */
 export function supersedes(next: readonly PodAction[], current: readonly PodAction[]): boolean {

@@ -196,7 +196,7 @@ export class PodWorker {
   }
 
   private async runActions(actions: readonly PodAction[], signal: AbortSignal): Promise<void> {
-    const { clock, log, traits } = this.context.node;
+    const { clock, log } = this.context.node;
     try {
       for (const action of actions) {
         signal.throwIfAborted();
@@ -207,15 +207,24 @@ export class PodWorker {
           await this.apply(action, signal);
         }
       }
-      if (traits.readyDelayMs > 0 && actions.some((action) => isReadyOnStart(this.state, action))) {
-        await clock.sleep(realMs(traits.readyDelayMs), signal);
-      }
+      await this.holdBackReadiness(actions, signal);
     } catch (error) {
       if (!signal.aborted) log.warn({ err: error, ...logSubject(this.state.pod) }, "could not act on a pod");
       await clock.sleep(RETRY_DELAY, signal).catch(() => {});
     }
     this.task = undefined;
     this.callbacks.requestSync(this.uid);
+  }
+
+  /** Waits until the containers that have just been started may be reported as ready without a probe. */
+  private async holdBackReadiness(actions: readonly PodAction[], signal: AbortSignal): Promise<void> {
+    const { node, state, runtimeCache } = this.context;
+    const { readyDelayMs } = node.traits;
+    const names = actions.flatMap((action) =>
+      action.type === "start" && isReadyOnStart(state, action.container) ? action.container.name : [],
+    );
+    if (readyDelayMs === 0 || names.length === 0) return;
+    await node.clock.atMost(realMs(readyDelayMs), runtimeCache.waitUntilListening(names, signal));
   }
 
   private async apply(action: Exclude<PodAction, { type: "set-up" }>, signal: AbortSignal): Promise<void> {

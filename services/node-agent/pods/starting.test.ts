@@ -175,6 +175,15 @@ describe("readiness", () => {
     expect(node.seen.some(isPodReady)).toBe(seen);
   });
 
+  test("of a command that is seen to listen is reported without that wait", async () => {
+    const node = await TestNode.start({ readyDelayMs: READY_DELAY_MS });
+    node.runtime.areListening = true;
+    await node.add({ containers: [container("app", exiting(1, "0.01"))] });
+    expect(node.runtime.running("app").spec.listeningWatchMs).toBe(READY_DELAY_MS);
+    await node.wait(1);
+    expect(node.seen.some(isPodReady)).toBe(true);
+  });
+
   test("waits for the pod's readiness gates, whose conditions it keeps", async () => {
     const node = await runningContainer({}, { readinessGates: [{ conditionType: "example.com/lb" }] });
     expect(node.condition("Ready")).toMatchObject({ status: "False", reason: "ReadinessGatesNotReady" });

@@ -23,6 +23,8 @@ export interface ContainerInstance {
   /** The requests and limits that the runtime enforces. */
   readonly resources?: EnforcedResources;
   readonly user?: ContainerStatus["user"];
+  /** Whether the runtime has seen it listen on its ports, and wait. */
+  readonly listening?: boolean;
   readonly exit?: InstanceExit;
   /** Whether the runtime no longer has the instance, because it ran before the node died. */
   readonly lost?: boolean;
@@ -50,6 +52,7 @@ export function instanceFromRuntime(container: RuntimeContainer): ContainerInsta
     startedAtMs,
     resources: container.resources ?? undefined,
     user: userOf(container),
+    ...(container.listening && { listening: true }),
   };
   if (!exit) return instance;
   const { code = 0, reason = "", message = "", finishedAtMs = 0 } = exit;

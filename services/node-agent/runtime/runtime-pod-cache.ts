@@ -74,13 +74,26 @@ export class RuntimePodCache {
 
   /** Resolves once the watch has reported the instance, and with it the loopback ports that the instance needs. */
   waitForInstance(name: string, id: string, signal: AbortSignal): Promise<ContainerInstance> {
+    return this.waitFor(() => this.find(name, id), signal);
+  }
+
+  /** Resolves once the latest instance of each of these containers is reported as listening. */
+  async waitUntilListening(names: readonly string[], signal: AbortSignal): Promise<void> {
+    await this.waitFor(
+      () => names.every((name) => this.instances.get(name)?.[0]?.listening) || undefined,
+      signal,
+    );
+  }
+
+  /** Resolves with the first value that `find` gives, now or after a report. A later wait takes this one's place. */
+  private waitFor<T>(find: () => T | undefined, signal: AbortSignal): Promise<T> {
     return new Promise((resolve, reject) => {
       const check = (): void => {
-        const instance = this.find(name, id);
-        if (!instance && !signal.aborted) return;
+        const found = find();
+        if (!found && !signal.aborted) return;
         this.onReport = undefined;
         signal.removeEventListener("abort", check);
-        if (instance) resolve(instance);
+        if (found) resolve(found);
         else reject(signal.reason as Error);
       };
       this.onReport = check;

@@ -22,7 +22,7 @@ export interface RuntimeTraits {
   readonly requestsTokens: boolean;
   /** Whether the agent registers metrics for its node and for each pod. */
   readonly hasNodeMetrics: boolean;
-  /** How long a container with no startup or readiness probe must run before it is reported as ready. */
+  /** How long a container with no startup or readiness probe must run before it is ready, unless it is seen to listen. */
   readonly readyDelayMs: number;
   /** Gives the events that say what runs in place of a container's image, if the image itself does not. */
   readonly substitutionEvents: (created: CreatedContainer) => EventNote[];
@@ -31,5 +31,6 @@ export interface RuntimeTraits {
 /**
  * A kubelet looks at its containers once a second, so a command that fails at once is hardly ever seen
  * Ready, and its rollout stalls. This agent hears of a start at once, and waits this long to see the same.
+ * A server that listens on its ports and is idle has got past its start, and need not wait.
  */
 export const READY_DELAY_MS = 25;

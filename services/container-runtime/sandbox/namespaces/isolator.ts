@@ -3,13 +3,15 @@
 import type { Socket } from "node:net";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import type { Clock } from "#base/clock";
 import { hasIdRange } from "#host/host-ids";
-import { ownerOnDisk } from "#host/id-map";
+import { formatIdMap, ownerOnDisk, rangeMappings } from "#host/id-map";
 import type { RuntimeLaunch } from "#protocol/messages/launch";
 import { podGatewayIp } from "#protocol/names/network";
 import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
 import { hostCapsOf } from "#protocol/settings/node-resources";
 import type { Environment } from "../../images/program.ts";
+import { impliedFoldersFor } from "../../images/usr-local.ts";
 import { removeFolder } from "../../files/remove-folder.ts";
 import type { Pipes } from "../../processes/pipes.ts";
 import { connectTo } from "../connect-to.ts";
@@ -30,9 +32,10 @@ import type { PodHostPorts } from "./host-ports.ts";
 import { launchContainer, type NodeContext } from "./launch.ts";
 import { PodLocalhost } from "./localhost.ts";
 import { MemoryMounts, type MemoryMount } from "./memory-mounts.ts";
-import { PodLink, prepareNodeNetwork } from "./network.ts";
+import { PodLinks, prepareNodeNetwork } from "./network.ts";
 import { prepareScratch, SCRATCH } from "./node-scratch.ts";
 import { SharedNamespaces } from "./pod-namespaces.ts";
+import { SpareNamespaces } from "./spare-namespaces.ts";
 import { openConsoleSocket } from "./terminal.ts";
 
 interface IsolatorLaunch extends Pick<RuntimeLaunch, "directory" | "hidden" | "busybox" | "crun"> {
@@ -41,6 +44,7 @@ interface IsolatorLaunch extends Pick<RuntimeLaunch, "directory" | "hidden" | "b
 }
 
 interface IsolatorDeps extends Pick<Isolator, "volumePlugins"> {
+  readonly clock: Clock;
   readonly pipes: Pipes;
   readonly hostPortsFor: (podIp: string) => PodHostPorts;
 }
@@ -61,10 +65,9 @@ function textsFor(spec: SandboxRequest, ip: string): PodFiles["texts"] {
 }
 
 class NamespaceSandbox implements Sandbox {
+  readonly hasOwnNetwork: boolean;
   readonly loopbackPorts = new Map<number, number>();
   private readonly cleanUps = new Set<Promise<unknown>>();
-  private readonly namespaces: SharedNamespaces;
-  private readonly link: PodLink;
   private readonly localhost: PodLocalhost;
   private readonly texts: PodFiles["texts"];
   private sharedMemory?: MemoryMount;
@@ -77,29 +80,24 @@ class NamespaceSandbox implements Sandbox {
     private readonly folder: string,
     private readonly node: NodeContext,
     private readonly spec: SandboxRequest,
-    private readonly address: { readonly ip: string; readonly gateway: string },
+    private readonly ip: string,
+    private readonly namespaces: SharedNamespaces,
     private readonly hostPorts: PodHostPorts,
   ) {
-    const { hostNetwork, sharesProcesses, ids } = spec;
-    this.namespaces = new SharedNamespaces({
-      hostNetwork,
-      sharesProcesses,
-      ids: node.hasIdRange ? ids : undefined,
-    });
-    this.link = new PodLink(hostNetwork ? undefined : address);
-    this.localhost = new PodLocalhost(this.namespaces);
-    this.texts = textsFor(spec, address.ip);
+    this.hasOwnNetwork = !spec.hostNetwork;
+    this.localhost = new PodLocalhost(namespaces);
+    this.texts = textsFor(spec, ip);
   }
 
-  async create(busybox: string | undefined): Promise<void> {
-    const { hostname, sysctls, portMappings } = this.spec;
+  async create(): Promise<void> {
+    const { sysctls, portMappings } = this.spec;
     const { memory, hasLayersOnDisk, layerMemoryBytes, cgroupView } = this.node;
     // On a node's first pod, this takes some milliseconds, which can pass beside the rest.
     void cgroupView();
     this.sharedMemory = await memory.sharedMemory();
     if (!hasLayersOnDisk)
       this.layerMemory = await memory.ofSize(layerMemoryBytes, "kubedrill-maxLayerMemory");
-    await this.namespaces.create(this.link.setUp(hostname, busybox));
+    await this.namespaces.assign(this.spec);
     this.ignored = await this.namespaces.setSysctls(sysctls);
     await this.hostPorts.open(portMappings);
   }
@@ -134,13 +132,12 @@ class NamespaceSandbox implements Sandbox {
   }
 
   dial(port: number, at: "localhost" | "pod-ip"): Promise<Socket> {
-    return at === "localhost" ? this.localhost.dial(port) : connectTo(this.address.ip, port);
+    return at === "localhost" ? this.localhost.dial(port) : connectTo(this.ip, port);
   }
 
   async close(): Promise<void> {
     this.localhost.close();
-    await Promise.all([this.hostPorts.close(), this.link.destroy(), ...this.cleanUps]);
-    this.namespaces.close();
+    await Promise.all([this.hostPorts.close(), this.namespaces.close(), ...this.cleanUps]);
     const inMemory = [this.sharedMemory, this.layerMemory, ...this.memoryVolumes.values()];
     this.sharedMemory = undefined;
     this.layerMemory = undefined;
@@ -163,12 +160,11 @@ async function prepareForMappedPrograms(
 
 export async function namespaceIsolator(
   launch: IsolatorLaunch,
-  { pipes, hostPortsFor, volumePlugins }: IsolatorDeps,
+  { clock, pipes, hostPortsFor, volumePlugins }: IsolatorDeps,
 ): Promise<Isolator> {
   if (launch.crun === undefined) throw new Error("the runtime was given no crun");
   // Containers with other ids must be able to read what the runtime makes for them.
   process.umask(0o022);
-  const gateway = podGatewayIp(launch.node.index);
   const secrets = [homedir(), launch.directory, ...(launch.hidden ?? [])];
   const [{ nullDevice, hasLayersOnDisk }] = await Promise.all([
     prepareScratch(launch.directory),
@@ -189,16 +185,32 @@ export async function namespaceIsolator(
   };
   // A failure is reported when a mapped program starts.
   prepareForMappedPrograms(node, launch.cluster.images).catch(() => {});
+  const tools = { links: new PodLinks(podGatewayIp(launch.node.index), clock), busybox: launch.busybox };
+  const spare = new SpareNamespaces((plan) => new SharedNamespaces(plan, tools));
+  const idMapOf = (ids: readonly number[]): string | undefined =>
+    node.hasIdRange ? formatIdMap(rangeMappings(ids)) : undefined;
   let made = 0;
   return {
     volumePlugins,
     hasFileOwners: node.hasIdRange,
     openTerminal: (size) => openConsoleSocket(join(SCRATCH, `console-${++made}`), size),
+    prepareSandbox(ip): void {
+      spare.prepare({ ip, idMap: idMapOf([]) });
+      node.memory.preallocate();
+      void node.cgroupView();
+      // Every mapped program is shown these, once they have been searched. A failure is reported when one starts.
+      if (launch.cluster.images.some(({ command }) => command))
+        for (const folder of impliedFoldersFor(["any"])) bases.privateIn(folder).catch(() => {});
+    },
     async createSandbox(spec, ip): Promise<Sandbox> {
       const folder = join(SCRATCH, "pods", String(++made));
-      const sandbox = new NamespaceSandbox(folder, node, spec, { ip, gateway }, hostPortsFor(ip));
+      const namespaces = await spare.take({
+        ip: spec.hostNetwork ? undefined : ip,
+        idMap: idMapOf(spec.ids),
+      });
+      const sandbox = new NamespaceSandbox(folder, node, spec, ip, namespaces, hostPortsFor(ip));
       try {
-        await sandbox.create(launch.busybox);
+        await sandbox.create();
       } catch (error) {
         await sandbox.close();
         throw error;

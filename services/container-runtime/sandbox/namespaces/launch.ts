@@ -27,7 +27,7 @@ export interface NodeContext {
   readonly bases: BaseImages;
   readonly hasIdRange: boolean;
   readonly memory: MemoryMounts;
-  /** Found when it is first needed, so that a node without pods pays nothing. */
+  /** Found when it is first needed, so that it does not delay the node's start. */
   readonly cgroupView: () => Promise<CgroupView>;
   /** Whether the node's disk can hold an overlay's writable layer. Another overlay, or NFS, cannot. */
   readonly hasLayersOnDisk: boolean;

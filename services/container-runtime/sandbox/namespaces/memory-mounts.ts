@@ -42,12 +42,7 @@ export class MemoryMounts {
   /** Gives an empty /dev/shm. */
   async sharedMemory(): Promise<MemoryMount> {
     let folder = this.freeShm.pop();
-    for (; folder === undefined; folder = this.freeShm.pop()) {
-      this.refill ??= this.mount(SHM_BATCH, "shm", SHM_OPTIONS)
-        .then((folders) => void this.freeShm.push(...folders))
-        .finally(() => (this.refill = undefined));
-      await this.refill;
-    }
+    for (; folder === undefined; folder = this.freeShm.pop()) await this.refillShm();
     const taken = folder;
     chownSync(taken, this.owner.uid, this.owner.gid);
     return {
@@ -56,10 +51,22 @@ export class MemoryMounts {
     };
   }
 
+  /** Prepares for the next `sharedMemory` in the background. A failure is left for that to report. */
+  preallocate(): void {
+    if (this.freeShm.length === 0) this.refillShm().catch(() => {});
+  }
+
   /** `source` is the name that `df` shows. */
   async ofSize(bytes: number, source = "tmpfs"): Promise<MemoryMount> {
     const [folder = ""] = await this.mount(1, source, [`size=${Math.ceil(bytes)}`]);
     return { folder, release: () => empty(folder).then(() => unmount(folder)) };
+  }
+
+  private refillShm(): Promise<void> {
+    this.refill ??= this.mount(SHM_BATCH, "shm", SHM_OPTIONS)
+      .then((folders) => void this.freeShm.push(...folders))
+      .finally(() => (this.refill = undefined));
+    return this.refill;
   }
 
   private async mount(count: number, source: string, options: readonly string[]): Promise<string[]> {

@@ -1,19 +1,22 @@
 // The namespaces that a pod's containers share.
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { messageOf } from "#base/errors";
-import { formatIdMap, ID_COUNT, rangeMappings } from "#host/id-map";
+import { ID_COUNT } from "#host/id-map";
 import { runTool, shell } from "../../processes/tools.ts";
-import type { IgnoredField } from "../sandbox.ts";
+import type { IgnoredField, SandboxRequest } from "../sandbox.ts";
 import { startHelperShell, type HelperShell } from "./helper-shell.ts";
+import type { PodLinks } from "./network.ts";
 import type { NamespaceFiles } from "./oci-config.ts";
 import { UNHONOURED_BECAUSE } from "./unhonoured.ts";
 
 /**
- * Holds new namespaces until the runtime has opened them, and then runs the two scripts of a `PodSetUp`. Starting a
- * program is slow, so the shell that holds the namespaces also sets them up.
+ * Runs in the new namespaces, and holds them until the runtime has opened them. It waits once for the link to the node,
+ * and once for the host name. Starting a program is slow, so one shell does it all.
  */
-const CREATE = `{ read -r POD_PID; eval "$ON_NODE"; echo; } |
-unshare "$@" /bin/sh -ec 'echo $$; read -r _; eval "$IN_POD"'`;
+const SET_UP = `echo; read -r _
+eval "$SET_UP_NETWORK"
+read -r name
+exec \${BUSYBOX:+"$BUSYBOX"} hostname -- "$name"`;
 
 /** The first process of a shared PID namespace. A shell reaps orphans each time that a signal interrupts its `read`. */
 const PAUSE = `printf pause >/proc/self/comm
@@ -33,20 +36,17 @@ function fitted(name: string, value: string, hasIdRange: boolean): string {
   return value.replace(/\d+/g, (id) => String(Math.min(Number(id), hasIdRange ? ID_COUNT - 1 : 0)));
 }
 
-/** The shell scripts that set up a pod's namespaces, in the order in which they run. */
-export interface PodSetUp {
-  /** Runs in the node's namespaces. $POD_PID is a process in the pod's. */
-  readonly onNode: string;
-  readonly inPod: string;
-  /** Variables for both scripts. */
-  readonly env: Readonly<Record<string, string>>;
+/** All that must be known of a pod in order to make its namespaces. */
+export interface NamespacePlan {
+  /** Undefined for a pod on the node's network. */
+  readonly ip?: string;
+  /** The text of its uid_map and gid_map. Undefined if the cluster has one id: the pod then has no user namespace. */
+  readonly idMap?: string;
 }
 
-export interface PodNamespaceOptions {
-  readonly hostNetwork: boolean;
-  readonly sharesProcesses: boolean;
-  /** The ids that the pod names. Undefined if the cluster has one id, in which case the pod has no user namespace. */
-  readonly ids?: readonly number[];
+export interface NamespaceTools {
+  readonly links: PodLinks;
+  readonly busybox?: string;
 }
 
 /**
@@ -55,9 +55,20 @@ export interface PodNamespaceOptions {
  */
 export class SharedNamespaces {
   private readonly descriptors = new Map<string, number>();
+  private readonly link: string;
+  private readonly made: Promise<HelperShell>;
+  private holder?: HelperShell;
   private pause?: HelperShell;
 
-  constructor(private readonly options: PodNamespaceOptions) {}
+  /** Begins to make the namespaces. They belong to no pod until `assign`, which also reports any failure. */
+  constructor(
+    readonly plan: NamespacePlan,
+    private readonly tools: NamespaceTools,
+  ) {
+    this.link = tools.links.newName();
+    this.made = this.make();
+    this.made.catch(() => {});
+  }
 
   private get held(): NamespaceFiles {
     return Object.fromEntries(
@@ -74,25 +85,23 @@ export class SharedNamespaces {
     return flagsOf({ ...this.held, user: undefined });
   }
 
-  async create({ onNode, inPod, env }: PodSetUp): Promise<void> {
-    const { ids, hostNetwork, sharesProcesses } = this.options;
-    const map = ids && formatIdMap(rangeMappings(ids));
-    const kinds = [...(ids ? ["user"] : []), ...(hostNetwork ? [] : ["net"]), "uts", "ipc"];
-    // The pod's user namespace does not map our user, who would otherwise have no powers in it.
-    const flags = [...kinds.map((kind) => `--${kind}`), ...(ids ? ["--keep-caps"] : [])];
-    const {
-      child,
-      firstLine: pid,
-      finished,
-    } = await startHelperShell(shell(CREATE, ...flags), { ...env, ON_NODE: onNode, IN_POD: inPod });
-    try {
-      if (map) for (const file of ["uid_map", "gid_map"]) writeFileSync(`/proc/${pid}/${file}`, map);
-      for (const kind of kinds) this.descriptors.set(kind, openSync(`/proc/${pid}/ns/${kind}`, "r"));
-      child.stdin.write(`${pid}\n`);
-    } finally {
-      child.stdin.end();
-    }
+  /** Whether the namespaces have been made, and `assign` can still finish them. */
+  isIntact(): Promise<boolean> {
+    return this.made.then(
+      ({ child }) => child.exitCode === null && child.signalCode === null,
+      () => false,
+    );
+  }
+
+  /** Finishes the namespaces for one pod. */
+  async assign({
+    hostname,
+    sharesProcesses,
+  }: Pick<SandboxRequest, "hostname" | "sharesProcesses">): Promise<void> {
+    const { child, finished } = await this.made;
+    child.stdin.end(`${hostname}\n`);
     await finished;
+    this.holder = undefined;
     if (!sharesProcesses) return;
     this.pause = await startHelperShell(
       ["unshare", "--pid", "--fork", "/bin/sh", "-c", 'eval "$PAUSE"', "/pause"],
@@ -107,10 +116,10 @@ export class SharedNamespaces {
     const pairs = Object.entries(sysctls).flatMap(([name, value]) => {
       if (!/^(net|kernel)(\.\w+)+$/.test(name))
         throw new Error(`${JSON.stringify(name)} is not a sysctl of a pod`);
-      return [name.replaceAll(".", "/"), fitted(name, value, this.options.ids !== undefined)];
+      return [name.replaceAll(".", "/"), fitted(name, value, this.plan.idMap !== undefined)];
     });
     if (pairs.length === 0) return [];
-    const asRoot = this.options.ids ? [] : ["--preserve-credentials"];
+    const asRoot = this.plan.idMap ? [] : ["--preserve-credentials"];
     const refused = await runTool([
       "nsenter",
       ...flagsOf(this.held),
@@ -125,11 +134,31 @@ export class SharedNamespaces {
     }));
   }
 
-  /** Frees the namespaces, even after a `create` that failed half-way. */
-  close(): void {
-    this.pause?.child.stdin.end();
+  /** Frees the namespaces, even if they were made only in part. */
+  async close(): Promise<void> {
+    await this.made.catch(() => {});
+    if (this.plan.ip) await this.tools.links.delete(this.link);
+    for (const helper of [this.holder, this.pause]) helper?.child.stdin.end();
     for (const fd of this.descriptors.values()) closeSync(fd);
     this.descriptors.clear();
+  }
+
+  private async make(): Promise<HelperShell> {
+    const { ip, idMap } = this.plan;
+    const { links, busybox = "" } = this.tools;
+    const kinds = [...(idMap ? ["user"] : []), ...(ip ? ["net"] : []), "uts", "ipc"];
+    // The pod's user namespace does not map our user, who would otherwise have no powers in it.
+    const flags = [...kinds.map((kind) => `--${kind}`), ...(idMap ? ["--keep-caps"] : [])];
+    this.holder = await startHelperShell(["unshare", ...flags, ...shell(SET_UP)], {
+      BUSYBOX: busybox,
+      SET_UP_NETWORK: ip ? links.podScript(ip) : "",
+    });
+    const { child, pid } = this.holder;
+    if (idMap) for (const file of ["uid_map", "gid_map"]) writeFileSync(`/proc/${pid}/${file}`, idMap);
+    for (const kind of kinds) this.descriptors.set(kind, openSync(`/proc/${pid}/ns/${kind}`, "r"));
+    if (ip) await links.add(this.link, ip, pid);
+    child.stdin.write("\n");
+    return this.holder;
   }
 }
 

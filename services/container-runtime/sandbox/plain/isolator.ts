@@ -29,6 +29,7 @@ const hasOddNames = (env: Environment): boolean =>
   Object.keys(env).some((name) => !/^[A-Za-z_]\w*$/.test(name));
 
 class PlainSandbox implements Sandbox {
+  readonly hasOwnNetwork = false;
   readonly loopbackPorts = new Map<number, number>();
 
   constructor(

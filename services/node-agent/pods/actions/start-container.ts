@@ -12,6 +12,7 @@ import { ignoredFieldsWarning, unhonouredFieldsWarning } from "../../config/igno
 import { checkRunAsNonRoot } from "../../config/security-context.ts";
 import { serviceVariables } from "../../config/service-variables.ts";
 import { gracePeriodOf } from "../../plan/plan-container.ts";
+import { isReadyOnStart } from "../../plan/plan-pod.ts";
 import type { ContainerInstance } from "../../runtime/container-instance.ts";
 import { CONTAINER_BACK_OFF, nextBackOff, type BackOff } from "../../state/back-off.ts";
 import { updateStartState } from "../../state/pod-state.ts";
@@ -86,7 +87,8 @@ async function create(
     const oomScoreAdj = oomScoreAdjOf(context.state.pod, container, nodeMemoryBytes);
     await context.node.announcePod?.(context.state.pod, context.runtimeCache.sandbox?.ip);
     signal.throwIfAborted();
-    status = await context.node.runtime.startContainer({ ...spec, oomScoreAdj });
+    const listeningWatchMs = isReadyOnStart(context.state, container) ? context.node.traits.readyDelayMs : 0;
+    status = await context.node.runtime.startContainer({ ...spec, oomScoreAdj, listeningWatchMs });
   } catch (error) {
     const refused = error instanceof RpcError && !hasRpcCode(error, RpcCode.UNAVAILABLE);
     if (!refused && !(error instanceof ConfigError)) throw error;
