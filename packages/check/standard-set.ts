@@ -124,15 +124,12 @@ export class StandardSet {
     const disrupted = this.remaining(this.workloadSubjects).filter(({ kind }) =>
       WORKLOAD_KINDS.includes(kind),
     );
+    const serving = withoutInitContainers(timeline);
     // A connection that is kept alive may outlast the route by which it was made.
     for (const { id, workload, traffic } of disrupted)
-      if (!runner.context.realNodes && isPassive(timeline, workload) && !runner.keepsConnections(traffic))
+      if (!runner.context.realNodes && isPassive(serving, workload) && !runner.keepsConnections(traffic))
         runner.passive.add(id);
-    for (const subjects of batchesOf(
-      withoutInitContainers(timeline),
-      disrupted,
-      batchSizeAt(plan.ratePerSecond),
-    )) {
+    for (const subjects of batchesOf(serving, disrupted, batchSizeAt(plan.ratePerSecond))) {
       await this.recover(runner, "start");
       for (const disruption of DISRUPTIONS.filter(({ scenario }) => plan.scenarios.includes(scenario))) {
         for (const subject of subjects) await this.omitIfUnstable(runner, subject, start.steadyMs);

@@ -103,3 +103,20 @@ test("workloads that share a rollout are each judged on their own pods, and wait
   expect(record.toMs - record.timeline.phases[1].atMs).toBeLessThan(25_000);
   expect(loadTitle(scorecard)).not.toContain("spike");
 });
+
+test.each([
+  ["ends at once if it takes a workload's only pod", [], false],
+  [
+    "lasts until it is noticed if another workload calls that one",
+    app("shop", 1, { requestNeeds: "web:80" }),
+    true,
+  ],
+])("a node loss %s", async (_, others, isNoticed) => {
+  const { record, scorecard } = await check([...app("web", 1), ...others], "node-loss");
+  const { outcome, advice, checks } = scorecard.deployments[0].results[3];
+  expect([outcome, advice.map(({ setting }) => setting)]).toEqual(["fail", ["replicas"]]);
+  expect(checks.map(({ held }) => held)).toEqual([true, true, false, false]);
+  expect(
+    record.timeline.nodes.some(({ states }) => states.at(-2)?.state === "not-ready" && states.length > 2),
+  ).toBe(isNoticed);
+});

@@ -1,21 +1,30 @@
 // The scenarios that disrupt. Each takes a wave of workloads that are at rest, and gives a result for each of them.
 import { falseIfRefused, waitUntil } from "#drill/run/waiting";
-import { podsOfWorkload, specOf } from "#judge/advice/workloads";
+import { podsOfWorkload, specOf, type Workload } from "#judge/advice/workloads";
 import { secondsOf } from "#judge/request-measures";
 import { routingLagMs, usualStaleRouteMs } from "#judge/routes";
 import type { StatefulSet } from "#kube/types";
 import { during, stateNow, type Timeline, type Window } from "#record/record";
 import type { Assertion, Omission, WorkloadSubject, ScenarioRun } from "../model/scenario-run.ts";
 import { CommandLoad } from "../runner/command-load.ts";
-import { hasFreeRequests, nextRound, readyPodsOf, runsOnlyStandIns } from "../runner/grouping.ts";
+import {
+  hasFreeRequests,
+  nextRound,
+  readyPodsOf,
+  runsOnlyStandIns,
+  withoutInitContainers,
+} from "../runner/grouping.ts";
 import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 import { isLeavingUnwatched, settle, untilOldPodsAreGone } from "../runner/settling.ts";
 import { brieflyLoaded, inTurns } from "../runner/turns.ts";
+import { runsToCompletion } from "../start/jobs.ts";
 import type { Disruption, Wave } from "./disruption.ts";
 import { evictFrom } from "./eviction.ts";
 import { spike } from "./spike.ts";
 
 const NOTICE_TIMEOUT_MS = 180_000;
+/** The least time for which requests meet a lost node. The window then ends on the next whole second. */
+const MIN_JUDGED_MS = 200;
 /**
  * The most times that a rollout is run. A pod that exits too soon fails requests only for a moment, so one rollout may
  * show nothing.
@@ -184,33 +193,52 @@ async function untilDeadPodsAreForgotten(runner: ScenarioRunner, sinceMs: number
   if (realNodes && mayCall) await runner.endPhase(sinceMs + UNANSWERED_CONNECTION_MS);
 }
 
-async function loseNode(runner: ScenarioRunner, { subjects, node, recover }: Wave): Promise<ScenarioRun[]> {
-  const { timeline } = runner.context;
-  const fromMs = await runner.beginPhase(`node loss (${node}): ${namesOf(subjects)}`, subjects);
-  await Promise.all(subjects.map((each) => runner.load(each)));
-  await runner.runStep({ type: "kill", target: `node/${node}` });
+/**
+ * Whether every workload of the wave loses all its pods with the node, and no other can be harmed by that. Each then
+ * fails whatever the cluster does next, so there is no need to wait until it notices.
+ */
+function isFailureCertain(runner: ScenarioRunner, { subjects, node }: Wave): boolean {
+  const timeline = withoutInitContainers(runner.context.timeline);
+  const losesAll = (subject: WorkloadSubject): boolean =>
+    runner.passive.has(subject.id) && readyPodsOf(timeline, subject).every((pod) => pod.node === node);
+  const callsNothing = (workload: Workload): boolean =>
+    runsToCompletion(workload) || runsOnlyStandIns(timeline, workload, /Needs$/);
+  return subjects.every(losesAll) && [...runner.workloads.values()].every(callsNothing);
+}
+
+/** Waits until the cluster has noticed the node's loss. Gives the time by which routes have followed, if it does. */
+async function untilNoticed(runner: ScenarioRunner, node: string | undefined): Promise<number | undefined> {
   const wasNoticed = await waitUntil(
-    () => !timeline.pods.some((pod) => pod.node === node && stateNow(pod) === "ready"),
+    () => !runner.context.timeline.pods.some((pod) => pod.node === node && stateNow(pod) === "ready"),
     { limitMs: NOTICE_TIMEOUT_MS, speed: 8, ignoresPod: (pod) => isLeavingUnwatched(runner, pod) },
     runner.context,
   );
-  const judgedFromMs = routedByMs(runner);
-  const ofCommand = await new CommandLoad(wasNoticed ? subjects : [], runner.context, {
+  return wasNoticed ? routedByMs(runner) : undefined;
+}
+
+async function loseNode(runner: ScenarioRunner, wave: Wave): Promise<ScenarioRun[]> {
+  const { subjects, node, recover } = wave;
+  const fromMs = await runner.beginPhase(`node loss (${node}): ${namesOf(subjects)}`, subjects);
+  await Promise.all(subjects.map((each) => runner.load(each)));
+  const isCertain = isFailureCertain(runner, wave);
+  await runner.runStep({ type: "kill", target: `node/${node}` });
+  const judgedFromMs = isCertain ? undefined : await untilNoticed(runner, node);
+  const isMeasured = isCertain || judgedFromMs !== undefined;
+  const ofCommand = await new CommandLoad(isMeasured ? subjects : [], runner.context, {
     fromMs: judgedFromMs,
   }).finish();
-  const window = { fromMs, toMs: await runner.endPhase(judgedFromMs + 1) };
+  const window = { fromMs, toMs: await runner.endPhase((judgedFromMs ?? runner.nowMs) + MIN_JUDGED_MS) };
   // No request is judged from here on, and the node's pods need the CPU to start again.
   await Promise.all(brieflyLoaded(runner, subjects).map(({ target }) => runner.stopLoad(target)));
   await runner.runStep({ type: "start", target: `node/${node}` });
   const failures = await recover();
-  await untilDeadPodsAreForgotten(runner, judgedFromMs);
-  const untested = wasNoticed ? undefined : "the cluster did not notice the node's loss";
+  await untilDeadPodsAreForgotten(runner, judgedFromMs ?? window.toMs);
+  const untested = isMeasured ? undefined : "the cluster did not notice the node's loss";
   return subjects.map((subject) => {
     const assertions = [
       orPassed(failures.get(subject.id), `${subject.target} recovers once the node is back`),
       ...ofCommand(subject),
     ];
-    const isMeasured = wasNoticed;
     return { scenario: "node-loss", subject, window, judgedFromMs, node, assertions, untested, isMeasured };
   });
 }
