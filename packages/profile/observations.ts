@@ -117,8 +117,11 @@ export function loadStepOf(
   const latencyMs = meanMs(buckets) ?? 0;
   // A wait of the container's also holds up the requests that queue behind it.
   const spareShare = Math.max(0.1, 1 - (cpuMillis + starvedMillis) / 1000);
-  const hostWaitMs =
-    starvedMillis / ratePerSecond / spareShare + requestPathDelayMs(timeline, window) / Math.max(1, requests);
+  // The container and the load generator mostly wait for each other, so their waits do not add up.
+  const hostWaitMs = Math.max(
+    starvedMillis / ratePerSecond / spareShare,
+    requestPathDelayMs(timeline, window) / Math.max(1, requests),
+  );
   // A saturated step measures a throughput, and any other a latency.
   const isDisturbed = isSaturated
     ? starvedMillis > MAX_HOST_SHARE * cpuMillis + 10
