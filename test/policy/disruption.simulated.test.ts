@@ -130,3 +130,17 @@ test("kubectl drain waits on the budget, and then moves the pods one at a time",
   stop();
   expect(fewestReady).toBe(1);
 });
+
+test("a budget follows its Deployment's scale, even if no pod changes", async () => {
+  const quota = { apiVersion: "v1", kind: "ResourceQuota", metadata: { name: "two" } };
+  await cluster.apply(
+    "scaled",
+    { ...quota, spec: { hard: { pods: "2" } } },
+    deployment("web", { replicas: 2, container: idle() }),
+    budget("web", { maxUnavailable: 1 }),
+  );
+  await budgetWhen("scaled", { expectedPods: 2, disruptionsAllowed: 1 });
+
+  await cluster.apply("scaled", deployment("web", { replicas: 5, container: idle() }));
+  await budgetWhen("scaled", { expectedPods: 5, currentHealthy: 2, disruptionsAllowed: 0 });
+});

@@ -7,7 +7,7 @@ import { indexByLabels, indexBySelector } from "../shared/indexes.ts";
 import type { ObjectGraph } from "../shared/object-graph.ts";
 import { PodChanges } from "../shared/pod-changes.ts";
 import { needsScale, planBudget, type Observed } from "./plan.ts";
-import { builtInReplicas, scaleOf } from "./scale.ts";
+import { builtInReplicas, podsScaledBy, scaleOf } from "./scale.ts";
 
 const countedAs = (pod: Pod | undefined): unknown =>
   pod && [isPodReady(pod), isTerminating(pod), pod.metadata.labels, pod.metadata.ownerReferences];
@@ -32,7 +32,9 @@ export async function startDisruptionBudgets(context: ControllerContext, graph: 
       });
       graph.onChange(({ before, after, object, storedAtMs }) => {
         if (builtInReplicas(before) === builtInReplicas(after)) return;
-        for (const budget of scaledIn(object.metadata.namespace ?? "")) enqueue(keyOf(budget), storedAtMs);
+        if (scaledIn.count(object.metadata.namespace ?? "") === 0) return;
+        for (const budget of new Set(podsScaledBy(object, graph).flatMap(budgetsOf)))
+          enqueue(keyOf(budget), storedAtMs);
       });
     },
     async observe(key) {

@@ -6,6 +6,7 @@ import { ignoreNotFound } from "#kube/api-error";
 import { controllerOf } from "#kube/meta";
 import {
   deployments,
+  pods as podResource,
   replicaSets,
   replicationControllers,
   statefulSets,
@@ -33,6 +34,16 @@ function scaledBy(reference: OwnerReference, owners: Owners): ResourceObject | u
   const owner = owners.get(reference.uid);
   const parent = owner?.resource.id === replicaSets.id ? controllerOf(owner.object) : undefined;
   return (parent?.kind === deployments.kind ? owners.get(parent.uid) : undefined) ?? owner;
+}
+
+/** The pods whose budgets may count this controller's scale: its own, and those of its ReplicaSets. */
+export function podsScaledBy({ metadata }: KubeObject, graph: Pick<ObjectGraph, "dependentsOf">): Pod[] {
+  return graph
+    .dependentsOf(metadata.uid)
+    .flatMap((each) =>
+      each.resource.id === replicaSets.id ? graph.dependentsOf(each.object.metadata.uid) : each,
+    )
+    .flatMap(({ resource, object }) => (resource.id === podResource.id ? (object as Pod) : []));
 }
 
 async function replicasOf({ resource, object }: ResourceObject, api: ApiClient): Promise<number | undefined> {
