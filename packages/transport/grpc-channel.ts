@@ -54,6 +54,7 @@ export class GrpcChannel {
   private ready: ClientHttp2Session | undefined;
   /** Ends the attempt to connect, or the wait for the next one. */
   private stopConnecting: (() => void) | undefined;
+  private stopPinging: (() => void) | undefined;
   private readonly waiting = new Set<ChannelUser>();
   private readonly started = new Set<ChannelUser>();
   private isClosed = false;
@@ -99,7 +100,9 @@ export class GrpcChannel {
   /** An idle connection does not keep its process alive. */
   private onIdle(): void {
     this.ready?.unref();
-    if (this.isClosed) this.ready?.close();
+    if (!this.isClosed) return;
+    this.stopPinging?.();
+    this.ready?.close();
   }
 
   private start(user: ChannelUser, session: ClientHttp2Session): void {
@@ -159,6 +162,7 @@ export class GrpcChannel {
       });
     };
     awaitNextPing();
-    session.once("close", () => timer.cancel());
+    this.stopPinging = () => timer.cancel();
+    session.once("close", this.stopPinging);
   }
 }
