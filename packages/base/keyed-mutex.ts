@@ -1,6 +1,8 @@
+import { TransientMap } from "./transient-map.ts";
+
 /** Runs the work for each key one piece at a time, in the order asked. A failure does not hold up later work. */
 export class KeyedMutex {
-  private readonly lastByKey = new Map<string, Promise<unknown>>();
+  private readonly lastByKey = new TransientMap<string, Promise<unknown>>();
 
   /** Work with different keys does not wait for each other. */
   async runExclusive<T>(work: () => T | Promise<T>, key = ""): Promise<T> {

@@ -3,6 +3,7 @@ import type { Clock, Timer } from "#base/clock";
 import { chunksWithin } from "#base/collections";
 import { messageOf } from "#base/errors";
 import { realSeconds } from "#base/time";
+import { TransientMap } from "#base/transient-map";
 import { ApiError } from "#kube/api-error";
 import { ApiService, type Reply, type ReplyBatch, type RequestBatchInit, type RequestInit } from "#proto/api";
 import type { Duplex, RpcClient } from "#transport/rpc-client";
@@ -35,7 +36,7 @@ const bodyBytes = ({ body }: RequestInit): number => body?.length ?? 0;
 export class ApiStream implements RequestSender {
   private call: Duplex<RequestBatchInit, ReplyBatch> | undefined;
   private readonly batcher: Batcher<RequestInit>;
-  private readonly open = new Map<number, OpenRequest>();
+  private readonly open = new TransientMap<number, OpenRequest>();
   private watchdog: Timer | undefined;
   private lastId = 0;
 

@@ -1,3 +1,5 @@
+import { withFields } from "#base/with-fields";
+
 interface AnyCondition {
   readonly type: string;
   readonly status: string;
@@ -21,7 +23,7 @@ export function withCondition<C extends AnyCondition>(
   const before = findCondition(conditions, next.type);
   const lastTransitionTime =
     (before?.status === next.status ? before.lastTransitionTime : undefined) ?? timestamp;
-  const stamped = { ...next, lastTransitionTime };
+  const stamped = withFields(next, { lastTransitionTime });
   const others = conditions ?? [];
   return before
     ? others.map((condition) => (condition === before ? stamped : condition))

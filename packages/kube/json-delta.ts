@@ -14,28 +14,29 @@ export type JsonDelta = Edits | { readonly to: unknown } | string | number | boo
 
 const isContainer = (value: unknown): value is Container => typeof value === "object" && value !== null;
 
-/** Returns the keys of two objects or two lists, if they are the same and in the same order. */
-function commonKeys(base: Container, next: Container): Iterable<string | number> | undefined {
-  if (Array.isArray(base) || Array.isArray(next))
-    return Array.isArray(base) && Array.isArray(next) && base.length === next.length
-      ? next.keys()
-      : undefined;
-  const keys = Object.keys(next);
-  const baseKeys = Object.keys(base);
-  return keys.length === baseKeys.length && keys.every((key, at) => key === baseKeys[at]) ? keys : undefined;
+function hasKeys(object: Container, keys: readonly string[]): boolean {
+  let count = 0;
+  for (const key in object) if (key !== keys[count++]) return false;
+  return count === keys.length;
+}
+
+function addEdit(edits: Edits, key: string | number, was: unknown, is: unknown): void {
+  if (was === is) return;
+  const delta = deltaBetween(was, is);
+  if (!Array.isArray(delta) || delta.length > 0) edits.push(key, delta);
 }
 
 /** Returns the delta that makes `next` of `base`. Parts that the two share are not looked into. */
 export function deltaBetween(base: unknown, next: unknown): JsonDelta {
   if (!isContainer(next)) return next as JsonDelta;
-  const keys = isContainer(base) ? commonKeys(base, next) : undefined;
-  if (!keys) return { to: next };
+  if (!isContainer(base) || Array.isArray(base) !== Array.isArray(next)) return { to: next };
   const edits: Edits = [];
-  for (const key of keys) {
-    const was = (base as Container)[key];
-    if (was === next[key]) continue;
-    const delta = deltaBetween(was, next[key]);
-    if (!Array.isArray(delta) || delta.length > 0) edits.push(key, delta);
+  if (Array.isArray(next)) {
+    if (next.length !== base.length) return { to: next };
+    for (let at = 0; at < next.length; at++) addEdit(edits, at, base[at], next[at]);
+  } else {
+    if (!hasKeys(next, Object.keys(base))) return { to: next };
+    for (const key in next) addEdit(edits, key, base[key], next[key]);
   }
   return edits;
 }

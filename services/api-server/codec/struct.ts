@@ -26,12 +26,16 @@ export class Struct {
   }
 
   get fields(): ReadonlyMap<string, Field> {
-    return (this.resolved ??= new Map(
+    return (this.resolved ??= this.resolveFields());
+  }
+
+  private resolveFields(): ReadonlyMap<string, Field> {
+    return new Map(
       Object.entries(this.schema.fields).map(([name, field]) => [
         name,
         { ...field, name, struct: this.resolve(field.type) },
       ]),
-    ));
+    );
   }
 }
 

@@ -1,4 +1,5 @@
 // `pods/binding`. Upstream: `BindingREST` in pkg/registry/core/pod/storage/storage.go.
+import { withFields } from "#base/with-fields";
 import type { Moment } from "#base/time";
 import { withCondition } from "#kube/conditions";
 import { keyFor } from "#kube/meta";
@@ -35,14 +36,14 @@ function boundPod(pod: Pod, { metadata = {}, target }: Binding, now: Moment): Po
   if (pod.spec.schedulingGates) refuse("has non-empty .spec.schedulingGates");
 
   const scheduled = { type: "PodScheduled", status: "True" };
+  const conditions = withCondition(pod.status.conditions, scheduled, now.timestamp);
   return {
     ...pod,
-    metadata: {
-      ...pod.metadata,
-      annotations: metadata.annotations ? { ...annotations, ...metadata.annotations } : annotations,
-    },
-    spec: { ...pod.spec, nodeName: target.name },
-    status: { ...pod.status, conditions: withCondition(pod.status.conditions, scheduled, now.timestamp) },
+    metadata: metadata.annotations
+      ? withFields(pod.metadata, { annotations: { ...annotations, ...metadata.annotations } })
+      : pod.metadata,
+    spec: withFields(pod.spec, { nodeName: target.name }),
+    status: withFields(pod.status, { conditions }),
   };
 }
 

@@ -50,9 +50,9 @@ export function emptyStatus(resource: ApiResource): unknown {
 const objectView =
   (combine: (next: Editable, old: Editable, resource: ApiResource) => Editable) =>
   (resource: ApiResource): View => ({
-    ...bodyTypeOf(resource),
     read: (stored) => inServedForm(resource, stored),
     write: (input, old, request) => combine(toStored(input, request), old as Editable, resource),
+    ...bodyTypeOf(resource),
   });
 
 const wholeObject = objectView((next, old, resource) =>

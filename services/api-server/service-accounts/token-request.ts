@@ -29,7 +29,10 @@ function bindingsOf(ref: BoundObjectReference, account: AccountName, lookup: Loo
     const groupVersion = apiVersion.includes("/") ? apiVersion : `/${apiVersion}`;
     throw badRequest(`cannot bind token to object of type ${groupVersion}, Kind=${kind}`);
   }
-  const object = lookup(resource, resource.namespaced ? keyFor({ ...account, name }) : name);
+  const object = lookup(
+    resource,
+    resource.namespaced ? keyFor({ namespace: account.namespace, name }) : name,
+  );
   if (!object) throw notFound(resource, name);
   const { spec } = resource === pods ? (object as Pod) : { spec: undefined };
   if (spec && spec.serviceAccountName !== account.name) {
@@ -61,7 +64,7 @@ export const tokenRequest =
   (tokens: ServiceAccountTokens, { clock, random }: Pick<ComponentDeps, "clock" | "random">): Review =>
   (request) => {
     const { namespace, name, body } = request;
-    const type = { ...TYPE, struct: structOfKind(TYPE.apiVersion, TYPE.kind) };
+    const type = { struct: structOfKind(TYPE.apiVersion, TYPE.kind), ...TYPE };
     const asked = decodeFor(request, type, body ?? {}).object.spec as Partial<TokenRequestSpec>;
     const { uid } = tokens.lookup(serviceAccounts, keyFor(request))?.metadata ?? {};
     if (!uid) throw notFound(serviceAccounts, name);
@@ -89,7 +92,8 @@ export const tokenRequest =
       sub: usernameOf(request),
     };
     return {
-      ...TYPE,
+      apiVersion: TYPE.apiVersion,
+      kind: TYPE.kind,
       metadata: { name, namespace, uid, creationTimestamp: now.timestamp },
       spec: { audiences, expirationSeconds, boundObjectRef },
       status: {

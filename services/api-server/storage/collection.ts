@@ -1,4 +1,5 @@
 import { firstWhere } from "#base/collections";
+import { TransientMap } from "#base/transient-map";
 import { ObjectCache, type CountingIndex } from "#component/object-cache";
 import { keyOf, splitKey } from "#kube/meta";
 import type { KubeObject, Pod } from "#kube/types";
@@ -37,7 +38,7 @@ const isInScope = (object: KubeObject, { namespace, node }: Scope): boolean =>
 /** The objects of one resource, and their recent changes. */
 export class Collection {
   /** The values that this server has sent to the store, by key, until their writes end. */
-  readonly valuesInFlight = new Map<string, Buffer>();
+  readonly valuesInFlight = new TransientMap<string, Buffer>();
   /** The size of its objects, as JSON. */
   heldBytes = 0;
   private readonly entries = new Map<string, Entry>();

@@ -16,7 +16,7 @@ const versionField = (revision: number): string => `"resourceVersion":"${revisio
 
 /** Returns the bytes to store. They have no resourceVersion, because only the commit decides it. */
 export function storedValue({ kind, apiVersion, metadata, ...rest }: KubeObject): Buffer {
-  const unversioned = { ...metadata, resourceVersion: undefined };
+  const { resourceVersion, ...unversioned } = metadata;
   return Buffer.from(JSON.stringify({ kind, apiVersion, metadata: unversioned, ...rest }));
 }
 

@@ -6,7 +6,8 @@ import { asBuffer } from "#transport/rpc";
 import { Collection, type StoredChange } from "./collection.ts";
 import type { Entry } from "./entry.ts";
 import { addressOf, OBJECTS_END, OBJECTS_START, type ObjectAddress } from "./keys.ts";
-import { STORE_TIMEOUT, storeUnavailable, type Store } from "./store-client.ts";
+import { RevisionWaiters } from "./revision-waiters.ts";
+import { storeUnavailable, type Store } from "./store-client.ts";
 import { scan } from "./store-scan.ts";
 
 const RETRY_DELAY = realMs(100);
@@ -23,7 +24,7 @@ export class WatchCache {
   revision: number;
   private readonly collections = new Map<string, Collection>();
   private readonly batchListeners: ((batch: ChangeBatch) => void)[] = [];
-  private readonly waiters = new Set<{ readonly revision: number; readonly resolve: () => void }>();
+  private readonly waiters: RevisionWaiters;
   private lagMarks = 0;
   private lagMarksCleared = 0;
 
@@ -35,6 +36,7 @@ export class WatchCache {
     readonly firstRevision: number,
   ) {
     this.revision = firstRevision;
+    this.waiters = new RevisionWaiters(deps.clock);
   }
 
   /** Loads the cache, waiting for the store for as long as it takes. */
@@ -115,19 +117,7 @@ export class WatchCache {
   }
 
   reach(revision: number): Promise<void> {
-    if (revision <= this.revision) return Promise.resolve();
-    return new Promise((resolve, reject) => {
-      const timer = this.deps.clock.after(STORE_TIMEOUT, () => {
-        this.waiters.delete(waiter);
-        reject(storeUnavailable(`its watch has not delivered revision ${revision}`));
-      });
-      const onReached = (): void => {
-        timer.cancel();
-        resolve();
-      };
-      const waiter = { revision, resolve: onReached };
-      this.waiters.add(waiter);
-    });
+    return revision <= this.revision ? Promise.resolve() : this.waiters.wait(revision);
   }
 
   forgetUpTo(revision: number): void {
@@ -171,11 +161,7 @@ export class WatchCache {
       if (change) batch.push([address.resourceId, change]);
     }
     for (const listener of this.batchListeners) listener(batch);
-    for (const waiter of this.waiters) {
-      if (waiter.revision > this.revision) continue;
-      this.waiters.delete(waiter);
-      waiter.resolve();
-    }
+    this.waiters.release(this.revision);
   }
 
   /** Parses a stored value. A damaged value is logged and skipped, so that it does not stop the server. */

@@ -81,10 +81,10 @@ export class RequestMetrics {
     const { group = "", version = "", plural = "" } = target?.resource ?? {};
     const subresource = target?.subresource ?? "";
     const labels = { verb: VERB_LABELS[verb], group, version, resource: plural, subresource };
-    this.count.inc({ ...labels, code });
+    this.count.inc({ code, ...labels });
     if (verb === "watch" || subresource === "log") return;
     const seconds = (this.clock.monotonicMs() - startMs) / 1000;
     this.latency.observe(labels, seconds);
-    this.sliLatency.observe({ ...labels, scope: scopeOf(verb, target) }, seconds);
+    this.sliLatency.observe({ scope: scopeOf(verb, target), ...labels }, seconds);
   }
 }
