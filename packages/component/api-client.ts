@@ -119,6 +119,13 @@ export class ApiClient {
     return this.updateSubresource(resource, object.metadata, "status", object);
   }
 
+  /** Updates a status, and returns only the resourceVersion that results. */
+  async updateStatusWithoutResult<T extends KubeObject>(resource: Resource<T>, object: NoInfer<T>): Promise<string> {
+    const { namespace, name } = object.metadata;
+    const request = { verb: Verb.UPDATE, resource: resource.id, namespace, name, subresource: "status", withoutResult: true };
+    return String(await this.write<number>(request, object));
+  }
+
   /** Patches an object. A `metadata.uid` or `metadata.resourceVersion` in the patch is a precondition. */
   patch<T>(
     resource: Resource<T>,
@@ -185,6 +192,7 @@ export class ApiClient {
     return parseJsonBytes((await this.exchange(request)).body);
   }
 
+  /** Returns the object that results or, for a request without a result, its revision. */
   private async write<T>(request: RequestInit & { resource: string }, content: unknown): Promise<T> {
     const { caches, fence } = this.options;
     const { verb, resource, namespace, name, subresource, patchType, withoutResult } = request;
@@ -203,7 +211,7 @@ export class ApiClient {
         body,
       });
       if (caches) await caches.reach(resource, reply.revision);
-      if (withoutResult) return undefined as T;
+      if (withoutResult) return reply.revision as T;
       // An informer has parsed the same object already, and its copy takes no more memory.
       const cached = reply.key ? caches?.find(resource, reply.key, reply.revision) : undefined;
       return (cached as T | undefined) ?? parseJsonBytes<T>(reply.body);

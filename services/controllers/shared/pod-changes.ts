@@ -1,7 +1,7 @@
 // A pass over a workload or a Service looks at all of its pods, so a pass for each pod that starts would take
 // quadratic time. In Kubernetes, the controllers' rate limit merges those passes.
 import type { Clock } from "#base/clock";
-import { realMs } from "#base/time";
+import { realSeconds } from "#base/time";
 import type { CountingIndex, ObjectCache, ObjectChange } from "#component/object-cache";
 import { controllerOf, sameJson } from "#kube/meta";
 import { isPodActive, isPodReady } from "#kube/pods";
@@ -9,7 +9,7 @@ import type { Pod } from "#kube/types";
 
 /** Changes are batched only while more pods of one controller than this are starting. */
 export const MAX_UNBATCHED_PODS = 200;
-export const BATCH_PERIOD = realMs(500);
+export const BATCH_PERIOD = realSeconds(1);
 
 type Listener = (change: ObjectChange<Pod>) => void;
 

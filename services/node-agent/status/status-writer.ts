@@ -13,6 +13,7 @@ import { mergeStatus } from "./pod-status.ts";
 
 export interface PodStatusSource {
   readonly state: PodState;
+  readonly desired: Pod;
   readonly status: PodStatus | undefined;
   update(pod: Pod): void;
 }
@@ -75,7 +76,8 @@ export class StatusWriter {
   /** Writes the status and the loopback ports in one request, so that no pod is Ready before its ports are known. */
   private async publish(worker: PodStatusSource, own: PodStatus, ports: string): Promise<void> {
     const { pod } = worker.state;
-    const { apiVersion, kind } = pod;
+    // The spec as the API has it, which may ask for a size that has not been allocated.
+    const { apiVersion, kind, spec } = worker.desired;
     const metadata = withLoopbackAnnotation(pod.metadata, ports);
     const sent = this.sent.get(worker);
     const wasSent = sent?.version === pod.metadata.resourceVersion && sameJson(own, sent.own);
@@ -83,15 +85,11 @@ export class StatusWriter {
     const status = mergeStatus(pod.status, own);
     if (metadata === pod.metadata && sameJson(status, pod.status)) return;
     // The spec is left out, because the server would decode it only to drop it.
-    const stored = await this.api.updateStatus(pods, {
-      apiVersion,
-      kind,
-      metadata,
-      spec: { containers: [] },
-      status,
-    });
-    // If the watch delivered this version first, its copy is kept, because the informer holds that one anyway.
-    if (stored.metadata.resourceVersion !== worker.state.pod.metadata.resourceVersion) worker.update(stored);
-    this.sent.set(worker, { own, version: stored.metadata.resourceVersion });
+    const update = { apiVersion, kind, metadata, spec: { containers: [] }, status };
+    const version = await this.api.updateStatusWithoutResult(pods, update);
+    // What was sent stands in for the stored pod until the watch delivers that, if it has not done so already.
+    if (version !== worker.state.pod.metadata.resourceVersion)
+      worker.update({ apiVersion, kind, metadata: { ...metadata, resourceVersion: version }, spec, status });
+    this.sent.set(worker, { own, version });
   }
 }
