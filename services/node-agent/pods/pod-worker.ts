@@ -225,6 +225,7 @@ export class PodWorker {
     );
     if (readyDelayMs === 0 || names.length === 0) return;
     await node.clock.atMost(realMs(readyDelayMs), runtimeCache.waitUntilListening(names, signal));
+    runtimeCache.forgetWait();
   }
 
   private async apply(action: Exclude<PodAction, { type: "set-up" }>, signal: AbortSignal): Promise<void> {

@@ -85,6 +85,11 @@ export class RuntimePodCache {
     );
   }
 
+  /** Lets go of a wait that its caller has given up, which would otherwise stay in memory for the pod's life. */
+  forgetWait(): void {
+    this.onReport = undefined;
+  }
+
   /** Resolves with the first value that `find` gives, now or after a report. A later wait takes this one's place. */
   private waitFor<T>(find: () => T | undefined, signal: AbortSignal): Promise<T> {
     return new Promise((resolve, reject) => {
