@@ -120,9 +120,19 @@ export class ApiClient {
   }
 
   /** Updates a status, and returns only the resourceVersion that results. */
-  async updateStatusWithoutResult<T extends KubeObject>(resource: Resource<T>, object: NoInfer<T>): Promise<string> {
+  async updateStatusWithoutResult<T extends KubeObject>(
+    resource: Resource<T>,
+    object: NoInfer<T>,
+  ): Promise<string> {
     const { namespace, name } = object.metadata;
-    const request = { verb: Verb.UPDATE, resource: resource.id, namespace, name, subresource: "status", withoutResult: true };
+    const request = {
+      verb: Verb.UPDATE,
+      resource: resource.id,
+      namespace,
+      name,
+      subresource: "status",
+      withoutResult: true,
+    };
     return String(await this.write<number>(request, object));
   }
 

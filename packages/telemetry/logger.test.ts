@@ -36,7 +36,10 @@ test("a batching logger's lines are written when its callback ends, and when the
       setImmediate(() => (log.info("one"), log.info("two")));
       setImmediate(() => (log.info("three"), ${ending}));`;
     const { stdout } = spawnSync(process.execPath, ["--import=tsx", "--input-type=module", "-e", script]);
-    return String(stdout).trim().split("\n").map((line) => JSON.parse(line).msg);
+    return String(stdout)
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line).msg);
   };
   expect(run("process.exit()")).toEqual(["one", "two", "three", "exiting"]);
   expect(run('process.kill(process.pid, "SIGKILL")')).toEqual(["one", "two"]);
