@@ -1,5 +1,5 @@
-import { lstatSync, readdirSync, rmdirSync, unlinkSync } from "node:fs";
-import { unlink } from "node:fs/promises";
+import { lstatSync, readdirSync, unlinkSync } from "node:fs";
+import { rmdir, unlink } from "node:fs/promises";
 import { runTool, shell } from "../processes/tools.ts";
 
 /** The most entries that the runtime removes itself. The limit enforcer shares its thread, and must not be delayed. */
@@ -22,9 +22,9 @@ async function removeSmallTree(top: string): Promise<void> {
       else unlinkSync(path);
     }
   }
-  // A large file takes long to free.
+  // A large file takes long to free, and on a busy disk even a folder takes a millisecond.
   await Promise.all(files.map((file) => unlink(file)));
-  for (const folder of folders.reverse()) rmdirSync(folder);
+  for (const folder of folders.reverse()) await rmdir(folder);
 }
 
 /**

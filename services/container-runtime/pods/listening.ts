@@ -5,7 +5,7 @@ import { readdirSync, readFileSync } from "node:fs";
 /** A larger container is not examined. */
 const MAX_THREADS = 64;
 
-const read = (path: string): string => readFileSync(`/proc/${path}`, "latin1");
+const read = (path: string): string => readFileSync(`/proc/${path}`, "utf8");
 
 function tcpSocketsOf(pid: number, file: "sockstat" | "sockstat6"): number {
   try {

@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, lstatSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Volume, VolumeFile } from "#proto/node";
 import { refusal, RpcCode, RpcError } from "#transport/rpc";
@@ -112,7 +112,11 @@ function replaceFiles(
   before: { readonly version: number; readonly names: ReadonlySet<string> },
   setAccess: SetAccess,
 ): Set<string> {
-  const remove = (name: string): void => rmSync(join(folder, name), { recursive: true, force: true });
+  const remove = (name: string): void => {
+    // `rmSync` is slow to find that there is nothing to remove, as in every new pod's token volume.
+    const path = join(folder, name);
+    if (lstatSync(path, { throwIfNoEntry: false })) rmSync(path, { recursive: true, force: true });
+  };
   const next = `..${before.version + 1}`;
   // A refused update may have left this folder behind.
   remove(next);
