@@ -83,6 +83,10 @@ describe.each(SETTINGS)("namespaces $name", (settings) => {
     expect((await node.exec(await node.run("sleep 100", { env }), script)).output).toBe(wanted);
   });
 
+  test("a container leads a session and a process group of its own", async () => {
+    expect(await node.output("cut -d ' ' -f 5,6 /proc/1/stat")).toBe("1 1\n");
+  });
+
   if (settings.setUp) {
     test("a built-in image sees nothing of /usr/local", async () => {
       expect(await node.output("find /usr/local")).toBe("/usr/local\n/usr/local/bin\n");

@@ -116,6 +116,9 @@ export class Crun {
         ...shell(MOUNT_AND_WAIT, fstab, request.pidNamespace ?? "", ...crun),
       ],
       (report) => ["pipe", output, errors, hasControlChannel ? "pipe" : "ignore", report, input],
+      // Linux shares the CPU between sessions, so in ours all of a node's starts weigh as much as one component. crun
+      // gives the program a session of its own.
+      { detached: false },
     );
     try {
       await waitFor(MOUNTED);
@@ -143,6 +146,7 @@ export class Crun {
       const { exitCode, waitFor } = await this.start(
         this.commandLine("exec", ["--process", file, id], stdio),
         (report) => [...this.descriptorsOf(stdio), "ignore", report],
+        { detached: true },
       );
       const pid = Number(await waitFor(PID));
       await stdio.terminal?.isOpen;
@@ -168,6 +172,7 @@ export class Crun {
   private async start(
     [tool = "", ...args]: readonly string[],
     stdioWith: (report: Stdio["output"]) => StdioOptions,
+    { detached }: { readonly detached: boolean },
   ): Promise<{ child: ChildProcess; exitCode: Promise<number>; waitFor: (line: RegExp) => Promise<string> }> {
     const { reader, childEnd } = await this.pipes.open();
     const waitFor = follow(reader);
@@ -176,7 +181,7 @@ export class Crun {
         env: TOOL_ENV,
         stdio: stdioWith(childEnd.stdio),
         cwd: "/",
-        detached: true,
+        detached,
       });
       // The child may exit before it reads its stdin. The report then says why.
       child.stdin?.on("error", () => {});

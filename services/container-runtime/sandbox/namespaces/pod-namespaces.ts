@@ -149,10 +149,9 @@ export class SharedNamespaces {
     const kinds = [...(idMap ? ["user"] : []), ...(ip ? ["net"] : []), "uts", "ipc"];
     // The pod's user namespace does not map our user, who would otherwise have no powers in it.
     const flags = [...kinds.map((kind) => `--${kind}`), ...(idMap ? ["--keep-caps"] : [])];
-    this.holder = await startHelperShell(["unshare", ...flags, ...shell(SET_UP)], {
-      BUSYBOX: busybox,
-      SET_UP_NETWORK: ip ? links.podScript(ip) : "",
-    });
+    const env = { BUSYBOX: busybox, SET_UP_NETWORK: ip ? links.podScript(ip) : "" };
+    // It stays in our session for the same reason as crun does.
+    this.holder = await startHelperShell(["unshare", ...flags, ...shell(SET_UP)], env, { detached: false });
     const { child, pid } = this.holder;
     if (idMap) for (const file of ["uid_map", "gid_map"]) writeFileSync(`/proc/${pid}/${file}`, idMap);
     for (const kind of kinds) this.descriptors.set(kind, openSync(`/proc/${pid}/ns/${kind}`, "r"));
