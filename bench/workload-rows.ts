@@ -140,13 +140,16 @@ export const WORKLOAD_ROWS: Record<string, Row> = {
           );
         });
       });
-      const lag = bucketOfPercentile(
-        before,
-        await metricsPage(cluster),
-        "kubedrill_reconcile_lag_seconds",
-        0.99,
-      );
-      return { "p99 lag, at most (ms)": [1000 * lag], "time (s)": [seconds] };
+      const after = await metricsPage(cluster);
+      const lagMs = (share: number): number[] => [
+        1000 * bucketOfPercentile(before, after, "kubedrill_reconcile_lag_seconds", share),
+      ];
+      return {
+        "p50 lag, at most (ms)": lagMs(0.5),
+        "p90 lag, at most (ms)": lagMs(0.9),
+        "p99 lag, at most (ms)": lagMs(0.99),
+        "time (s)": [seconds],
+      };
     },
   },
 };

@@ -14,7 +14,11 @@ export interface HelperShell {
  * Starts a command that prints a line when it is ready, and then waits for its stdin to close, as it does at the latest
  * when the runtime ends. Rejects with the command's stderr if it exits first.
  */
-export function startHelperShell([tool = "", ...args]: readonly string[], env = {}, { detached = true } = {}): Promise<HelperShell> {
+export function startHelperShell(
+  [tool = "", ...args]: readonly string[],
+  env = {},
+  { detached = true } = {},
+): Promise<HelperShell> {
   return new Promise((resolve, reject) => {
     const child = spawn(tool, args, { env: { ...TOOL_ENV, ...env }, cwd: "/", detached });
     let errors = "";
