@@ -1,5 +1,8 @@
 import { checkServerIdentity, type PeerCertificate } from "node:tls";
-import { connect, Events, type ConnectionOptions, type NatsConnection } from "nats";
+import type { ConnectionOptions, NatsConnection } from "nats";
+// The package's index also loads Web Crypto and web streams, for features that are not used here.
+import { Events } from "nats/lib/nats-base-client/core.js";
+import { connect } from "nats/lib/src/connect.js";
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { realMs } from "#base/time";

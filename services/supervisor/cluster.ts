@@ -98,6 +98,8 @@ export class Cluster {
   /** Starts the components that pods need. They start at once, since each waits for what it needs. */
   async start(): Promise<void> {
     const { components, nodes, deps } = this;
+    // The control plane's machine boots meanwhile. If it cannot, its first component says why.
+    deps.machines.controlPlane?.commandPrefix().catch(() => {});
     await this.setSpeed(deps.launch.speed);
     const endpoints = await chooseEndpoints(deps.machines, await deps.hostAccess.prepareExternalServers());
     this.throwIfStopping();

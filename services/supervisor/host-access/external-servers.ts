@@ -12,7 +12,6 @@ import {
 } from "#protocol/names/network";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 import { readServers, type ServerKind, type Servers } from "#protocol/settings/servers";
-import { checkBus } from "#transport/bus-check";
 import type { ExternalServers } from "../components/cluster-endpoints.ts";
 
 /** The address on which the relay listens for the first server of each kind. Only the control plane reaches the store's. */
@@ -51,7 +50,10 @@ export async function prepareExternalServers(
   };
   const subjectPrefix = `kubedrill.${newToken().slice(0, 12)}.`;
   const nats = launch.nats && { ...readServers("nats", launch.nats), subjectPrefix };
-  if (nats) await checkBus(nats, clock);
+  if (nats) {
+    const { checkBus } = await import("#transport/bus-check");
+    await checkBus(nats, clock);
+  }
   return {
     store: launch.store && throughRelay("store", readServers("store", launch.store)),
     nats: nats && throughRelay("nats", nats),
