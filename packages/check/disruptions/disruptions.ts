@@ -227,12 +227,17 @@ async function loseNode(runner: ScenarioRunner, wave: Wave): Promise<ScenarioRun
   const ofCommand = await new CommandLoad(isMeasured ? subjects : [], runner.context, {
     fromMs: judgedFromMs,
   }).finish();
-  const window = { fromMs, toMs: await runner.endPhase((judgedFromMs ?? runner.nowMs) + MIN_JUDGED_MS) };
-  // No request is judged from here on, and the node's pods need the CPU to start again.
-  await Promise.all(brieflyLoaded(runner, subjects).map(({ target }) => runner.stopLoad(target)));
+  const leastMs = (judgedFromMs ?? runner.nowMs) + MIN_JUDGED_MS;
+  // No later request is judged. Each could take its whole time-out, and the node's pods will need the CPU.
+  const stopLoads = async (): Promise<void> => {
+    await runner.sleepUntil(Math.ceil(leastMs / 1000) * 1000);
+    await Promise.all(brieflyLoaded(runner, subjects).map(({ target }) => runner.stopLoad(target)));
+  };
+  const [toMs] = await Promise.all([runner.endPhase(leastMs), stopLoads()]);
+  const window = { fromMs, toMs };
   await runner.runStep({ type: "start", target: `node/${node}` });
   const failures = await recover();
-  await untilDeadPodsAreForgotten(runner, judgedFromMs ?? window.toMs);
+  await untilDeadPodsAreForgotten(runner, judgedFromMs ?? toMs);
   const untested = isMeasured ? undefined : "the cluster did not notice the node's loss";
   return subjects.map((subject) => {
     const assertions = [

@@ -97,7 +97,8 @@ export class ScenarioRunner {
    */
   async endPhase(leastMs = 0): Promise<number> {
     await this.sleepUntil(leastMs);
-    const boundaryMs = await this.session.stepRunner.loads.nextBoundary();
+    const { loads } = this.session.stepRunner;
+    const boundaryMs = loads.areRunning ? await loads.nextBoundary() : this.nowMs + 1;
     await this.recorder.catchUp();
     return boundaryMs;
   }
