@@ -20,7 +20,7 @@ import type {
   Subject,
   ScenarioRun,
 } from "./model/scenario-run.ts";
-import { READINESS_DELAY_NOTE, withoutReadinessDelays } from "./readiness-delay.ts";
+import { readinessDelayNote, withoutReadinessDelays } from "./readiness-delay.ts";
 import { batchesOf, batchSizeAt, isPassive, withoutInitContainers } from "./runner/grouping.ts";
 import { ScenarioRunner } from "./runner/scenario-runner.ts";
 import {
@@ -51,8 +51,8 @@ export class StandardSet {
   private others: readonly Subject[] = [];
   private omitted = new Map<string, Omission>();
 
-  /** The ids of the workloads that were applied without their readiness probes' initial delays. */
-  private undelayed: readonly string[] = [];
+  /** The workloads that were applied without their readiness probes' initial delays. */
+  private undelayed: readonly Manifest[] = [];
   private runner?: ScenarioRunner;
 
   constructor(readonly plan: CheckPlan) {}
@@ -73,7 +73,7 @@ export class StandardSet {
     if (context.sharedCpuCount === undefined || plan.commands.size > 0) return manifests;
     const { imageStore } = context;
     const adapted = withoutReadinessDelays(manifests, (image) => isPlainStandIn({ plan, imageStore }, image));
-    this.undelayed = adapted.flatMap((each) => (manifests.includes(each) ? [] : each.id));
+    this.undelayed = manifests.filter((each) => !adapted.includes(each));
     return adapted;
   }
 
@@ -118,7 +118,7 @@ export class StandardSet {
     });
     this.omitted = start.omitted;
     this.others = start.others;
-    for (const id of this.undelayed) start.addNote(id, READINESS_DELAY_NOTE);
+    for (const each of this.undelayed) start.addNote(each.id, readinessDelayNote(each));
     await start.run();
 
     const disrupted = this.remaining(this.workloadSubjects).filter(({ kind }) =>
