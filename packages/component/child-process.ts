@@ -13,7 +13,7 @@ import type {
   ToSupervisor,
 } from "#protocol/messages/parent-channel";
 import type { Address } from "#protocol/names/network";
-import { createBatchingLogger } from "#telemetry/logger";
+import { createLogger } from "#telemetry/logger";
 import { registerProcessMetrics } from "#telemetry/metrics";
 
 type Start<L extends Launch> = (message: LaunchMessage<L>, deps: ComponentDeps) => Promise<void>;
@@ -33,7 +33,7 @@ export function runChildProcess<L extends Launch>(start: Start<L>): void {
 }
 
 function launch<L extends Launch>(message: LaunchMessage<L>, start: Start<L>): void {
-  const log = createBatchingLogger(message.launch.name);
+  const log = createLogger(message.launch.name);
   const metrics = new Registry();
   registerProcessMetrics(metrics);
   const deps = { clock: systemClock(message.launch.speedHistory), random: systemRandom, log, metrics };

@@ -1,4 +1,3 @@
-import { spawnSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { createLogger } from "./logger.ts";
 
@@ -26,21 +25,4 @@ test("a full disk costs lines and throws nothing, and the log counts them once t
     { msg: "after" },
     { msg: "later" },
   ]);
-});
-
-test("a batching logger's lines are written when its callback ends, and when the process exits", () => {
-  const run = (ending) => {
-    const script = `import { createBatchingLogger } from "${new URL("logger.ts", import.meta.url)}";
-      const log = createBatchingLogger("test");
-      process.on("exit", () => log.info("exiting"));
-      setImmediate(() => (log.info("one"), log.info("two")));
-      setImmediate(() => (log.info("three"), ${ending}));`;
-    const { stdout } = spawnSync(process.execPath, ["--import=tsx", "--input-type=module", "-e", script]);
-    return String(stdout)
-      .trim()
-      .split("\n")
-      .map((line) => JSON.parse(line).msg);
-  };
-  expect(run("process.exit()")).toEqual(["one", "two", "three", "exiting"]);
-  expect(run('process.kill(process.pid, "SIGKILL")')).toEqual(["one", "two"]);
 });
