@@ -75,6 +75,16 @@ describe("failed requests", () => {
       { pods: [pod("a", { 9: "starting", 20: "ready" })], loads: failing(10, "timeout", { late: 100 }) },
     ],
     [
+      "that left late, and timed out at a pod that was deleted meanwhile",
+      "inconclusive",
+      { pods: [pod("a", { 0: "ready", 11.5: "terminating" })], loads: failing(10, "timeout", { late: 100 }) },
+    ],
+    [
+      "that timed out at such a pod on a quiet host",
+      "fail",
+      { pods: [pod("a", { 0: "ready", 11.5: "terminating" })], loads: failing(10, "timeout") },
+    ],
+    [
       "at a pod that outlasted the routes of a quiet host",
       "inconclusive",
       { pods: [lingers], loads: failing(12, "refused"), host: busy(10, 12) },

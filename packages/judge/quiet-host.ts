@@ -267,10 +267,12 @@ class QuietHost {
     if (cause === "timeout") {
       // A request that left late may have gone to a pod that was not yet ready when the request was due.
       if (!ready && wasMostlyLate) return true;
+      // A pod that is deleted while the request waits serves on, though it no longer counts as available.
+      const untilMs = Math.min(inFlight.toMs, left?.state === "terminating" ? left.atMs - 1 : Infinity);
       // The delay that keeps a request waiting may also make its pod fail a probe before the request times out.
       const couldServe = hasLeft
         ? left.state === "terminating" || this.isInHostFailure(pod, left.atMs)
-        : availableAt(timeline, [this.quietPods.get(pod) ?? pod], inFlight.toMs).length > 0;
+        : availableAt(timeline, [this.quietPods.get(pod) ?? pod], untilMs).length > 0;
       return couldServe && (wasMostlyLate || this.wasDelayed(pod, inFlight, timeoutMs));
     }
     if (hasLeft || !ready) return false;
