@@ -3,8 +3,7 @@ import type { SpeedHistory } from "./time.ts";
 
 const machineTime: TimeSource = {
   epochMs: () => Date.now(),
-  // `performance.now` has the same clock, but its first use loads eight of Node's modules.
-  monotonicMs: () => process.uptime() * 1000,
+  monotonicMs: () => performance.now(),
   nextTurn: (callback) => void setImmediate(callback),
   setTimer(delayMs, callback) {
     const timeout = setTimeout(callback, delayMs);
