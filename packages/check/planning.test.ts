@@ -4,7 +4,8 @@ import { planRoutes } from "./analysis/routes.ts";
 import { aWorkloadSubject, aService, aWorkload } from "./check.fixtures.ts";
 import { parsePathFlag } from "./model/path-flag.ts";
 import { batchesOf, isPassive, nextRound } from "./runner/grouping.ts";
-import { isOutOfTime, whyNotAtRest } from "./runner/settling.ts";
+import { isOutOfTime } from "./runner/deadline.ts";
+import { whyNotAtRest } from "./runner/settling.ts";
 
 describe("where load goes", () => {
   function plan(ports, { container, spec, flag, all } = {}) {
